@@ -1,0 +1,1 @@
+"""Detectors' outputs, turned into `Detections`."""

@@ -1,0 +1,1 @@
+"""The tracker YAML files, which hold the default of every setting."""

@@ -1,0 +1,31 @@
+"""Tracker plugins for Ultralytics YOLO that keep one id per person."""
+
+from importlib import import_module
+from pkgutil import extend_path
+from typing import TYPE_CHECKING, Any
+
+# Python started in a clone finds this folder first, but adapters and configs lie in the install.
+__path__ = extend_path(__path__, __name__)
+
+if TYPE_CHECKING:
+    from mot_plugins.detections import Detections as Detections
+    from mot_plugins.detections import Tracks as Tracks
+    from mot_plugins.errors import InputError as InputError
+    from mot_plugins.errors import SetupError as SetupError
+    from mot_plugins.settings import config as config
+
+# Public names load on first use, so that importing the package costs nothing.
+_HOMES = {
+    "Detections": "detections",
+    "InputError": "errors",
+    "SetupError": "errors",
+    "Tracks": "detections",
+    "config": "settings",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

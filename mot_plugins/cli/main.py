@@ -1,0 +1,32 @@
+"""The `mot-plugins` entry point."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from mot_plugins.errors import InputError, SetupError
+
+# Each is a module here with `add_command(commands)`, which sets `run(args) -> exit status`.
+COMMANDS: list[str] = []
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="mot-plugins", description="Track people and objects with one id each."
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        import_module(f"mot_plugins.cli.{name}").add_command(commands)
+    args = parser.parse_args(argv)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("mot_plugins").setLevel(logging.INFO)
+    try:
+        return args.run(args)
+    except (InputError, SetupError, OSError) as error:
+        print(f"mot-plugins: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("mot-plugins: interrupted", file=sys.stderr)
+        return 130

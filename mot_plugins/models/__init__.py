@@ -1,0 +1,1 @@
+"""Pretrained ONNX models: fetching, rewriting and running them."""

@@ -1,0 +1,1 @@
+"""Appearance features on a learned dictionary, and the single-object tracker. Arrays only."""

@@ -1,0 +1,1 @@
+"""Re-identification backends: each turns boxes into descriptors."""

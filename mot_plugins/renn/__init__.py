@@ -1,0 +1,1 @@
+"""The long-term identity memory. Arrays only."""

@@ -1,0 +1,1 @@
+"""The multi-object trackers: detections in, tracks out."""

@@ -1,0 +1,62 @@
+"""Constant-velocity Kalman filters for many boxes at once."""
+
+import numpy as np
+
+from mot_plugins.boxes import centres, sizes
+
+
+def _measure(boxes: np.ndarray) -> np.ndarray:
+    return np.concatenate([centres(boxes), sizes(boxes)], axis=-1)
+
+
+class Motion:
+    """One row per track. Centre x, centre y, width and height are filtered independently.
+
+    Each noise is a standard deviation per frame, as a share of the box's size.
+
+    Args:
+        jitter: of a measured box.
+        drift: of a move that the velocity does not explain.
+        acceleration: of a change in velocity.
+        speed: of a new track's unknown velocity.
+    """
+
+    def __init__(self, jitter: float, drift: float, acceleration: float, speed: float) -> None:
+        self._jitter, self._drift, self._acceleration = jitter**2, drift**2, acceleration**2
+        self._speed = speed**2
+        # Value, velocity, their variances and their covariance; the last three in box sizes.
+        self._state = np.zeros((5, 0, 4))
+
+    @property
+    def boxes(self) -> np.ndarray:
+        value = self._state[0]
+        half = np.maximum(value[:, 2:], 1) / 2
+        return np.concatenate([value[:, :2] - half, value[:, :2] + half], axis=1)
+
+    def add(self, boxes: np.ndarray) -> None:
+        """Append a row for each box."""
+        state = np.zeros((5, len(boxes), 4))
+        state[0], state[2], state[3] = _measure(boxes), self._jitter, self._speed
+        self._state = np.concatenate([self._state, state], axis=1)
+
+    def keep(self, rows: np.ndarray) -> None:
+        self._state = self._state[:, rows]
+
+    def predict(self) -> None:
+        value, velocity, value_var, velocity_var, covariance = self._state
+        value += velocity
+        value_var += 2 * covariance + velocity_var + self._drift
+        covariance += velocity_var
+        velocity_var += self._acceleration
+
+    def correct(self, rows: np.ndarray, boxes: np.ndarray) -> None:
+        state = self._state[:, rows]
+        value, velocity, value_var, velocity_var, covariance = state
+        total = value_var + self._jitter
+        error = (_measure(boxes) - value) / total
+        value += value_var * error
+        velocity += covariance * error
+        velocity_var -= covariance**2 / total
+        covariance *= self._jitter / total
+        value_var *= self._jitter / total
+        self._state[:, rows] = state
