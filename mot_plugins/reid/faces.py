@@ -1,0 +1,69 @@
+"""What the face backends share: finding landmarks, and describing only faces that have them."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from mot_plugins.adapters.yunet import FaceDetector
+from mot_plugins.boxes import areas, intersection, iou, sizes
+from mot_plugins.detections import Detections
+
+_SEARCH_SIZE = 56  # pixels to which a box's short side is scaled to look for a face in it
+_MARGIN = 0.3
+
+
+class FaceBackend(ABC):
+    """A face recognition model. A box in which no face is found is not described."""
+
+    # Such models are trained to put strangers near a right angle; a little less is cautious.
+    stranger_distance = 1.3
+    dimension: int
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+
+    @abstractmethod
+    def embed(self, frame: np.ndarray, landmarks: list[np.ndarray]) -> np.ndarray:
+        """A descriptor for each (5, 2) array: eyes, nose tip and corners of the mouth."""
+
+    def describe(self, frame: np.ndarray, detections: Detections) -> np.ndarray:
+        given = detections.keypoints
+        landmarks = {}
+        for row, box in enumerate(detections.boxes):
+            if given is not None and given.shape[1] == 5 and _plausible(given[row, :, :2], box):
+                landmarks[row] = given[row, :, :2]
+            elif (found := self._find(frame, box)) is not None:
+                landmarks[row] = found
+        descriptors = np.zeros((len(detections), self.dimension), np.float32)
+        if landmarks:
+            descriptors[list(landmarks)] = self.embed(frame, list(landmarks.values()))
+        return descriptors
+
+    @cached_property
+    def detector(self) -> FaceDetector:
+        return FaceDetector(self._device)
+
+    def _find(self, frame: np.ndarray, box: np.ndarray) -> np.ndarray | None:
+        side = sizes(box).min()
+        left, top = np.maximum(box[:2] - _MARGIN * side, 0).astype(int)
+        right, bottom = np.maximum(box[2:] + _MARGIN * side, 0).astype(int)
+        region = frame[top:bottom, left:right]
+        if not region.size:
+            return None
+        scale = min(_SEARCH_SIZE / side, 6 * _SEARCH_SIZE / max(region.shape))
+        faces = self.detector.candidates(region, scale)
+        boxes = faces.boxes + np.array([left, top, left, top])
+        # A neighbour's face that only reaches into the box must not be taken for this one.
+        inside = intersection(boxes, box) > 0.5 * np.minimum(areas(boxes), areas(box))
+        if faces.keypoints is None or not inside.any():
+            return None
+        best = np.argmax(inside * faces.scores * iou(boxes, box))
+        return faces.keypoints[best] + np.array([left, top], np.float32)
+
+
+def _plausible(points: np.ndarray, box: np.ndarray) -> bool:
+    """Detectors give zeros or NaN for landmarks that they do not see."""
+    near = (points > box[:2] - sizes(box) / 2) & (points < box[2:] + sizes(box) / 2)
+    return bool(near.all() and np.ptp(points, axis=0).max() > 1)
