@@ -8,6 +8,10 @@ from typing import TYPE_CHECKING, Any
 __path__ = extend_path(__path__, __name__)
 
 if TYPE_CHECKING:
+    from mot_plugins.adapters.insightface import from_insightface as from_insightface
+    from mot_plugins.adapters.supervision import from_supervision as from_supervision
+    from mot_plugins.adapters.supervision import to_supervision as to_supervision
+    from mot_plugins.adapters.ultralytics import from_ultralytics as from_ultralytics
     from mot_plugins.detections import Detections as Detections
     from mot_plugins.detections import Tracks as Tracks
     from mot_plugins.errors import InputError as InputError
@@ -21,6 +25,10 @@ _HOMES = {
     "SetupError": "errors",
     "Tracks": "detections",
     "config": "settings",
+    "from_insightface": "adapters.insightface",
+    "from_supervision": "adapters.supervision",
+    "from_ultralytics": "adapters.ultralytics",
+    "to_supervision": "adapters.supervision",
 }
 __all__ = list(_HOMES)
 
