@@ -67,11 +67,16 @@ class Reader:
         self.close()
 
 
-def open_source(source: Source, *, sound: bool = False) -> Reader:
-    """Open a video file, a folder of images, a camera by its number, or a URL."""
+def open_source(source: Source, *, sound: bool = False, threads: bool = True) -> Reader:
+    """Open a video file, a folder of images, a camera by its number, or a URL.
+
+    Args:
+        sound: collect the sound as well, for a Writer.
+        threads: let the decoder use several cores.
+    """
     text = str(source)
     if is_url(text):
-        return _Video(text, sound)
+        return _Video(text, sound, threads)
     path = Path(text)
     if isinstance(source, int) or (text.isdecimal() and not path.exists()):
         return _Camera(int(text))
@@ -81,11 +86,11 @@ def open_source(source: Source, *, sound: bool = False) -> Reader:
         # A URL that went through Path() has lost a slash, and still holds its password.
         shown = without_password(re.sub(r"^(\w\w+):/*", r"\1://", text)) if "@" in text else text
         raise InputError(f"{shown} does not exist: give a video, a folder of images or a URL")
-    return _Video(path, sound)
+    return _Video(path, sound, threads)
 
 
 class _Video(Reader):
-    def __init__(self, source: Path | str, sound: bool) -> None:
+    def __init__(self, source: Path | str, sound: bool, threads: bool) -> None:
         self.name = without_password(str(source))
         if isinstance(source, Path):
             self.path = source if source.is_file() else None  # a pipe is read once
@@ -109,7 +114,9 @@ class _Video(Reader):
             self.close()
             raise InputError(f"{self.name} holds no video that can be decoded")
         self._video = videos[0]
-        self._video.codec_context.thread_type = "AUTO"
+        # Each frame decoded in parallel is a frame of delay, which a live source should not have.
+        self._video.codec_context.thread_type = "SLICE" if self.live else "AUTO"
+        self._video.codec_context.thread_count = 0 if threads else 1
         self.rate = float(self._video.average_rate or self._video.guessed_rate or DEFAULT_RATE)
         self.pixel_aspect = self._video.sample_aspect_ratio or Fraction(1)
         self._start = (self._container.start_time or 0) / av.time_base
@@ -168,9 +175,9 @@ class _Video(Reader):
         except av.FFmpegError:
             frames, broken = [], True
         else:
-            broken = packet.is_corrupt
+            broken = packet.is_corrupt or any(frame.is_corrupt for frame in frames)
         if broken:
-            self.damage = self.damage or f"{self.name} is damaged or cut short: frames are missing"
+            self.damage = self.damage or f"{self.name} is damaged or cut short"
         return frames
 
     def _keep_sound(self, packet: av.Packet) -> None:
