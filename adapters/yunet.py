@@ -42,10 +42,11 @@ class FaceDetector:
         self._session = runtime.open_session(model, runtime.resolve_device(device))
         self._size = size
 
-    def __call__(self, frame: np.ndarray) -> Detections:
+    def __call__(self, frame: np.ndarray, size: int | None = None) -> Detections:
+        size = size or self._size
         side = max(frame.shape[:2])
-        sides = [self._size or max(_SIZE, side // 2)]
-        if not self._size and sides[0] > 1.5 * _SIZE:
+        sides = [size or max(_SIZE, side // 2)]
+        if not size and sides[0] > 1.5 * _SIZE:
             sides.append(_SIZE)
         faces = _parse(np.concatenate([self._run(frame, target / side) for target in sides]))
         kept = cv2.dnn.NMSBoxes(

@@ -12,22 +12,34 @@ if TYPE_CHECKING:
     from mot_plugins.adapters.supervision import from_supervision as from_supervision
     from mot_plugins.adapters.supervision import to_supervision as to_supervision
     from mot_plugins.adapters.ultralytics import from_ultralytics as from_ultralytics
+    from mot_plugins.adapters.yunet import face_detector as face_detector
     from mot_plugins.detections import Detections as Detections
     from mot_plugins.detections import Tracks as Tracks
     from mot_plugins.errors import InputError as InputError
     from mot_plugins.errors import SetupError as SetupError
+    from mot_plugins.people import People as People
+    from mot_plugins.plugin import identities as identities
+    from mot_plugins.plugin import register as register
+    from mot_plugins.reid.registry import register_backend as register_backend
     from mot_plugins.settings import config as config
+    from mot_plugins.trackers.tracker import Tracker as Tracker
 
 # Public names load on first use, so that importing the package costs nothing.
 _HOMES = {
     "Detections": "detections",
     "InputError": "errors",
+    "People": "people",
     "SetupError": "errors",
+    "Tracker": "trackers.tracker",
     "Tracks": "detections",
     "config": "settings",
+    "face_detector": "adapters.yunet",
     "from_insightface": "adapters.insightface",
     "from_supervision": "adapters.supervision",
     "from_ultralytics": "adapters.ultralytics",
+    "identities": "plugin",
+    "register": "plugin",
+    "register_backend": "reid.registry",
     "to_supervision": "adapters.supervision",
 }
 __all__ = list(_HOMES)

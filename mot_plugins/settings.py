@@ -38,14 +38,19 @@ class OdlSettings(Settings):
 
 
 @dataclass(frozen=True)
-class PaperSettings(Settings):
+class MemorySettings(Settings):
     reid: str
-    max_ratio: float = _within(0.1, 0.99)
     capacity: int = _within(10, 10_000_000)
 
 
 @dataclass(frozen=True)
-class RennSettings(PaperSettings):
+class PaperSettings(MemorySettings):
+    max_ratio: float = _within(0.1, 0.99)
+
+
+@dataclass(frozen=True)
+class RennSettings(MemorySettings):
+    min_separation: float = _within(0, 10)
     base: str = field(metadata={"choices": ("overlap", "odl", *ULTRALYTICS_TRACKERS)})
     memory: str | None
     forget_after: float | None = _within(0)

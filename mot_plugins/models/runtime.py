@@ -8,6 +8,11 @@ import torch
 
 from mot_plugins.errors import InputError, SetupError, require
 
+NO_CUDA = (
+    "ONNX Runtime cannot use CUDA: uninstall onnxruntime and install mot-plugins with its [gpu] "
+    "extra, or choose the device cpu"
+)
+
 
 def resolve_device(name: str | int | torch.device) -> torch.device:
     """Read `cpu`, `cuda`, `cuda:1` or, as Ultralytics does, a bare GPU number."""
@@ -33,10 +38,7 @@ def providers(device: torch.device) -> list[Any]:
 def check_provider(session: Any, device: torch.device) -> None:
     """ONNX Runtime falls back to the CPU with only a warning."""
     if device.type == "cuda" and "CUDAExecutionProvider" not in session.get_providers():
-        raise SetupError(
-            "ONNX Runtime cannot use CUDA: uninstall onnxruntime and install mot-plugins with "
-            "its [gpu] extra, or choose the device cpu"
-        )
+        raise SetupError(NO_CUDA)
 
 
 def open_session(model: Path | bytes, device: torch.device) -> Any:

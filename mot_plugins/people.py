@@ -1,0 +1,161 @@
+"""The identities of a tracker or of a memory file, as users see and edit them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+import torch
+
+from mot_plugins.errors import InputError, suggest
+from mot_plugins.reid.describer import Describer
+from mot_plugins.reid.photos import Photo, describe_photo
+from mot_plugins.renn.gallery import ANY_CLASS, Gallery
+from mot_plugins.renn.memory import PINNED
+from mot_plugins.renn.store import Store, store_for
+
+_MAX_NAME = 200
+
+
+@dataclass(frozen=True)
+class Person:
+    id: int
+    name: str | None
+    descriptors: int
+    last_seen: datetime
+    merged: tuple[int, ...]  # younger ids that proved to be this person
+
+
+class People:
+    """Iterates over each known `Person`. An edit is in the memory file when its call returns.
+
+    Where a method takes `who`, that is an id or a name.
+    """
+
+    def __init__(self, memory: str | os.PathLike[str] | None = None) -> None:
+        self.store: Store = store_for(memory)
+        self.store.refresh()
+
+    def __iter__(self) -> Iterator[Person]:
+        with self.store.lock:
+            self.store.refresh()
+            gallery = self._gallery
+            return iter(
+                [
+                    Person(
+                        id,
+                        each.name,
+                        gallery.memory.counts[id],
+                        datetime.fromtimestamp(each.seen, UTC),
+                        tuple(sorted(each.joined)),
+                    )
+                    for id, each in sorted(gallery.identities.items())
+                    if gallery.is_known(id)
+                ]
+            )
+
+    @property
+    def merges(self) -> dict[int, int]:
+        """From each id that proved to be someone known before, to that person's id."""
+        with self.store.lock:
+            return {id: self._gallery.resolve(id) for id in self._gallery.merges}
+
+    def resolve(self, id: int) -> int:
+        """The id that goes on after merges."""
+        return self._gallery.resolve(int(id))
+
+    def name(self, id: int) -> str | None:
+        identity = self._gallery.identities.get(self.resolve(id))
+        return identity.name if identity else None
+
+    def id_of(self, who: int | str) -> int:
+        with self.store.lock:
+            if isinstance(who, str):
+                names = self._names()
+                if who not in names:
+                    hint = suggest(who, list(names)[:20]) if names else "nobody has a name yet"
+                    raise InputError(f"nobody is named {who!r}: {hint}")
+                return names[who]
+            if self.resolve(who) not in self._gallery.identities:
+                raise InputError(f"the memory knows nobody with the id {who}")
+            return self.resolve(who)
+
+    def rename(self, who: int | str, name: str | None) -> None:
+        """Name a person, who is then never evicted. None takes the name away."""
+        name = None if name is None else _checked(name)
+        with self._editing() as gallery:
+            id = self.id_of(who)
+            if name and (other := self._names().get(name, id)) != id:
+                raise InputError(f"{other} is named {name!r}: merge the two, or use another name")
+            gallery.identities[id].name = name
+
+    def enroll(self, name: str, photos: Sequence[Photo], reid: str | None = None) -> int:
+        """Teach the memory a person from photographs (paths or BGR arrays), and return their id.
+
+        They join whoever has that name, or else an unnamed person whom they clearly show.
+        `reid` is needed only for a new memory that is not of faces.
+        """
+        name = _checked(name)
+        if isinstance(photos, str | os.PathLike | np.ndarray):
+            photos = [photos]
+        if not photos:
+            raise InputError("enroll needs at least one photograph")
+        with self.store.editing() as contents:
+            gallery = contents.gallery
+            device = gallery.memory.vectors.device
+            describer = Describer(reid or contents.reid or "sface", None, torch.device(device))
+            describer.bind(contents, self.store.path)
+            vectors = np.stack([describe_photo(describer, photo) for photo in photos])
+            id = self._names().get(name) or gallery.identify(vectors)
+            if not id or gallery.identities[id].name not in (None, name):
+                id = gallery.issue(ANY_CLASS)
+            gallery.identities[id].name = name
+            gallery.store(vectors, id, source=PINNED)
+            return id
+
+    def merge(self, first: int | str, second: int | str, force: bool = False) -> int:
+        """Make two people one, under the older id, which is returned."""
+        with self._editing() as gallery:
+            one, other = self.id_of(first), self.id_of(second)
+            if one == other:
+                raise InputError(f"{first} and {second} are one person already")
+            if not force and not gallery.can_merge(one, other):
+                raise InputError(
+                    f"{first} and {second} were seen together, were split, or have different "
+                    "names: force the merge if they are one person all the same"
+                )
+            return gallery.merge(one, other)
+
+    def split(self, id: int) -> None:
+        """Undo the merge of the younger `id`."""
+        with self._editing() as gallery:
+            joined = gallery.identities[self.id_of(id)].joined
+            if id not in joined:
+                others = f"; these were merged into it: {sorted(joined)}" if joined else ""
+                raise InputError(f"{id} was not merged into anyone{others}")
+            gallery.split(id)
+
+    def forget(self, who: int | str) -> None:
+        """Remove a person's descriptors and name."""
+        with self._editing() as gallery:
+            gallery.forget(self.id_of(who))
+
+    @property
+    def _gallery(self) -> Gallery:
+        return self.store.contents.gallery
+
+    def _names(self) -> dict[str, int]:
+        return {each.name: id for id, each in self._gallery.identities.items() if each.name}
+
+    @contextmanager
+    def _editing(self) -> Iterator[Gallery]:
+        with self.store.editing() as contents:
+            yield contents.gallery
+
+
+def _checked(name: str) -> str:
+    if not 0 < len(name.strip()) <= _MAX_NAME or len(name.splitlines()) > 1:
+        raise InputError(f"a name is one line of 1 to {_MAX_NAME} characters, not {name[:50]!r}")
+    return name.strip()

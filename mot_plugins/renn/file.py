@@ -1,0 +1,113 @@
+"""The memory file: a NumPy archive with no pickle in it. docs/memory.md describes the format."""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from mot_plugins.errors import InputError
+from mot_plugins.renn.gallery import Gallery, Identity
+from mot_plugins.renn.memory import ROW
+
+FORMAT, VERSION = "mot-plugins memory", 1
+
+
+@dataclass
+class Contents:
+    gallery: Gallery = field(default_factory=Gallery)
+    reid: str | None = None  # the backend as the user named it
+    fingerprint: str | None = None  # the same, but for what makes descriptors comparable
+    learned: dict[str, np.ndarray] = field(default_factory=dict)  # the backend's own arrays
+    library: bool = False  # nobody is evicted from a library
+
+
+def encode(contents: Contents, next_id: int) -> bytes:
+    """`next_id` may lie ahead of the gallery's, to cover ids given before the next save."""
+    gallery, calibration = contents.gallery, contents.gallery.calibration
+    known = {id: each for id, each in gallery.identities.items() if gallery.is_known(id)}
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "reid": contents.reid,
+        "fingerprint": contents.fingerprint,
+        "library": contents.library,
+        "next_id": next_id,
+        "next_source": gallery.next_source,
+        "clock": gallery.memory.clock,
+        "identities": [
+            {
+                "id": id,
+                "class": each.kind,
+                "name": each.name,
+                "seen": each.seen,
+                "apart": sorted(each.apart & known.keys()),
+                "joined": list(each.joined.items()),
+            }
+            for id, each in known.items()
+        ],
+        "merges": list(gallery.merges.items()),
+        "strangers": [[*pair, distance] for pair, distance in calibration.strangers.items()],
+        "repeats": list(calibration.repeats),
+        "others": list(calibration.others),
+    }
+    buffer = io.BytesIO()
+    np.savez(
+        buffer,
+        header=np.frombuffer(json.dumps(header).encode(), np.uint8),
+        descriptors=gallery.memory.vectors.cpu().numpy(),
+        rows=gallery.memory.rows,
+        allow_pickle=False,
+        **{f"backend.{key}": array for key, array in contents.learned.items()},
+    )
+    return buffer.getvalue()
+
+
+def read(path: Path) -> Contents:
+    with path.open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                # NumPy stops reading at an array's end, which may be before its checksum is due.
+                if archive.zip.testzip():
+                    raise zipfile.BadZipFile("a checksum is wrong")
+                return _decode(dict(archive), path)
+        except InputError:
+            raise
+        except Exception as error:  # damage can surface as nearly any error of the two libraries
+            raise InputError(
+                f"{path} is damaged or is not a memory file ({error}); it was left as it is: "
+                "restore it from a backup, or name another file"
+            ) from error
+
+
+def _decode(arrays: dict[str, np.ndarray], path: Path) -> Contents:
+    header = json.loads(arrays.pop("header").tobytes())
+    if header["format"] != FORMAT:
+        raise ValueError("another format")
+    if header["version"] != VERSION:
+        raise InputError(f"{path} is of format version {header['version']}: upgrade mot-plugins")
+    gallery = Gallery()
+    gallery.next_id, gallery.next_source = header["next_id"], header["next_source"]
+    gallery.merges = dict(header["merges"])
+    for each in header["identities"]:
+        gallery.identities[each["id"]] = Identity(
+            each["class"], each["name"], each["seen"], set(each["apart"]), dict(each["joined"])
+        )
+    for first, second, distance in header["strangers"]:
+        gallery.calibration.add_strangers(first, second, distance)
+    gallery.calibration.repeats.extend(header["repeats"])
+    gallery.calibration.others.extend(header["others"])
+    descriptors, rows = arrays.pop("descriptors"), arrays.pop("rows")
+    if rows.dtype != ROW or len(rows) != len(descriptors):
+        raise ValueError("its arrays disagree")
+    gallery.memory.clock = header["clock"]
+    if len(rows):
+        gallery.memory.extend(descriptors, rows)
+    if gallery.memory.counts.keys() - gallery.identities.keys() or any(
+        younger <= older for younger, older in gallery.merges.items()
+    ):
+        raise ValueError("its ids disagree")
+    learned = {key.removeprefix("backend."): array for key, array in arrays.items()}
+    return Contents(gallery, header["reid"], header["fingerprint"], learned, header["library"])

@@ -1,0 +1,160 @@
+"""The identities behind the memory: their ids, names and merges, and voting between them."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mot_plugins.renn.calibration import Calibration
+from mot_plugins.renn.matching import Matches
+from mot_plugins.renn.memory import Memory
+
+ANY_CLASS = -1
+MAX_RATIO = 0.85  # of the nearest query's distance to the second nearest's
+SEPARATION = 3.0  # outside a tracker, whose settings give its own
+
+
+def pool(views: np.ndarray) -> np.ndarray:
+    total = views.sum(axis=0)
+    return total / np.linalg.norm(total)
+
+
+@dataclass
+class Identity:
+    kind: int  # its class number
+    name: str | None = None
+    seen: float = field(default_factory=time.time)
+    apart: set[int] = field(default_factory=set)  # ids seen with it, so certainly someone else
+    joined: dict[int, str | None] = field(default_factory=dict)  # ids merged in; a name they gave
+
+
+@dataclass
+class Vote:
+    """What one identity's descriptors say of one query."""
+
+    weight: float = 0  # their squared margins, summed
+    margin: float = 0  # the best: 0 at the threshold, 1 for a copy
+
+
+class Gallery:
+    """Everything that is known about who is who. It is not thread-safe."""
+
+    def __init__(self, capacity: int | None = None) -> None:
+        self.memory = Memory(capacity)
+        self.calibration = Calibration()
+        self.identities: dict[int, Identity] = {}
+        self.merges: dict[int, int] = {}  # from an id to the older one that it proved to be
+        self.next_id = 1
+        self.next_source = 1
+
+    def issue(self, kind: int) -> int:
+        self.identities[self.next_id] = Identity(kind)
+        self.next_id += 1
+        return self.next_id - 1
+
+    def new_source(self) -> int:
+        self.next_source += 1
+        return self.next_source - 1
+
+    def resolve(self, id: int) -> int:
+        while id in self.merges:
+            id = self.merges[id]
+        return id
+
+    def match(self, queries: np.ndarray, separation: float) -> Matches:
+        """Match the unit descriptors (Q, D) of objects that are seen together."""
+        limit = self.calibration.limit(separation, len(self.memory.counts))
+        return self.memory.match(queries, MAX_RATIO, limit / MAX_RATIO)
+
+    def vote(self, matches: Matches, kinds: Sequence[int]) -> list[dict[int, Vote]]:
+        """For each query, whose class is in `kinds`, the votes of the identities of that class."""
+        ballots: list[dict[int, Vote]] = [defaultdict(Vote) for _ in kinds]
+        owners = self.memory.rows["owner"][matches.rows].tolist()
+        margins = (1 - matches.ratios / MAX_RATIO).tolist()
+        for query, owner, margin in zip(matches.queries.tolist(), owners, margins, strict=True):
+            kind = self.identities[owner].kind
+            if kind == kinds[query] or ANY_CLASS in (kind, kinds[query]):
+                vote = ballots[query][owner]
+                vote.weight += margin**2
+                vote.margin = max(vote.margin, margin)
+        return [dict(ballot) for ballot in ballots]
+
+    def identify(self, views: np.ndarray, separation: float = SEPARATION) -> int | None:
+        """Who unit descriptors (N, D) of one subject show, if anyone known."""
+        [ballot] = self.vote(self.match(pool(views)[None], separation), [ANY_CLASS])
+        return max(ballot, key=lambda id: ballot[id].weight, default=None)
+
+    def store(self, vectors: np.ndarray, id: int, origin: int = 0, source: int = 0) -> None:
+        self.memory.add(vectors, id, origin, source)
+        named = (id for id, identity in self.identities.items() if identity.name)
+        for evicted in self.memory.trim(named):
+            self.forget(evicted)
+
+    def reassign(self, source: int, id: int) -> None:
+        """Give the descriptors that one track stored to the identity that it proved to be."""
+        rows = self.memory.where("source", source)
+        self.memory.relabel(rows, id)
+        self.memory.rows["origin"][rows] = id
+
+    def note_together(self, ids: set[int]) -> None:
+        for id in ids:
+            apart = self.identities[id].apart
+            apart |= ids
+            apart.remove(id)
+
+    def can_merge(self, first: int, second: int) -> bool:
+        """False for two who were seen together, or who have different names."""
+        one, other = self.identities[first], self.identities[second]
+        return second not in one.apart and not (one.name and other.name and one.name != other.name)
+
+    def merge(self, first: int, second: int) -> int:
+        """Go on with the older id, which is returned."""
+        older, younger = sorted((first, second))
+        kept, joined = self.identities[older], self._drop(younger)
+        for other in joined.apart - {older}:
+            self.note_together({older, other})
+        kept.joined |= joined.joined | {younger: None if kept.name else joined.name}
+        kept.name, kept.seen = kept.name or joined.name, max(kept.seen, joined.seen)
+        self.merges[younger] = older
+        self.memory.relabel(self.memory.where("owner", younger), older)
+        return older
+
+    def split(self, younger: int) -> None:
+        """Undo a merge. The two are then known to be different people."""
+        older = self.resolve(younger)
+        kept = self.identities[older]
+        del self.merges[younger]
+        moved = {id: kept.joined.pop(id) for id in list(kept.joined) if self.resolve(id) == younger}
+        name = moved.pop(younger)
+        if name and name == kept.name:
+            kept.name = None
+        self.identities[younger] = Identity(kept.kind, name, kept.seen, joined=moved)
+        # Which of the two was seen with whom is no longer known, so both keep it all.
+        for other in {older, *kept.apart}:
+            self.note_together({younger, other})
+        rows = np.flatnonzero(np.isin(self.memory.rows["origin"], [younger, *moved]))
+        self.memory.relabel(rows, younger)
+
+    def forget(self, id: int) -> None:
+        """Drop an identity and its descriptors. Its id is never given again."""
+        self._drop(id)
+        if id in self.memory.counts:
+            self.memory.remove(self.memory.where("owner", id))
+
+    def is_known(self, id: int) -> bool:
+        """Whether anything is kept by which to know this identity again."""
+        return id in self.memory.counts or bool(self.identities[id].name)
+
+    def expire(self, before: float) -> None:
+        """Forget the unnamed identities that were last seen before a time."""
+        for id, identity in list(self.identities.items()):
+            if identity.seen < before and not identity.name:
+                self.forget(id)
+
+    def _drop(self, id: int) -> Identity:
+        identity = self.identities.pop(id)
+        for other in identity.apart:
+            self.identities[other].apart.discard(id)
+        return identity

@@ -1,0 +1,170 @@
+"""A whole tracker: clean input, shot cuts, a linker and, for `renn`, the memory on top."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from mot_plugins import settings as configuration
+from mot_plugins.detections import Detections, Tracks
+from mot_plugins.errors import InputError
+from mot_plugins.frames import as_bgr
+from mot_plugins.models.runtime import resolve_device
+from mot_plugins.people import People
+from mot_plugins.reid.describer import Describer
+from mot_plugins.settings import (
+    ULTRALYTICS_TRACKERS,
+    MemorySettings,
+    OdlSettings,
+    PaperSettings,
+    RennSettings,
+    Settings,
+)
+from mot_plugins.trackers import cuts
+from mot_plugins.trackers.linker import Linker
+from mot_plugins.trackers.muftir import MuftirLinker
+from mot_plugins.trackers.overlap import OverlapLinker
+from mot_plugins.trackers.recogniser import Recogniser
+
+
+class Tracker:
+    """Tracks detections from any source, a frame at a time.
+
+    Args:
+        tracker: `renn`, `odl`, `renn-paper`, one of Ultralytics' trackers, or a YAML file.
+        names: the detector's class names. One named `face` makes `reid: auto` take `sface`.
+        people: another tracker's `people`, to share its identities, as cameras do.
+        **overrides: settings that replace the file's.
+
+    Attributes:
+        cut: whether the last frame began a new shot.
+        people: who the ids are.
+    """
+
+    def __init__(
+        self,
+        tracker: str | os.PathLike[str] | Settings = "renn",
+        *,
+        names: Mapping[int, str] | None = None,
+        device: str | int | torch.device = "cpu",
+        people: People | None = None,
+        **overrides: Any,
+    ) -> None:
+        self.settings = _settings(tracker, overrides)
+        self._device = resolve_device(device)
+        self._shared = people
+        self._describer: Describer | None = None
+        self._recogniser: Recogniser | None = None
+        if isinstance(self.settings, MemorySettings):
+            self._describer = Describer(self.settings.reid, names, self._device)
+        self.reset()
+
+    @property
+    def reid(self) -> str | None:
+        return self._describer.spec if self._describer else None
+
+    @property
+    def described(self) -> int:
+        """How many detections have been given to the backend."""
+        return self._describer.count if self._describer else 0
+
+    @property
+    def needs_features(self) -> bool:
+        return self.reid == "detector"
+
+    def reset(self) -> None:
+        """Start afresh for another video. People in a memory file, or shared ones, are kept."""
+        settings, before = self.settings, self._recogniser
+        self.cut = False
+        self._cuts = cuts.CutDetector()
+        self._linker = self._make_linker()
+        self.people = self._shared or People(getattr(settings, "memory", None))
+        if isinstance(settings, RennSettings) and self._describer:
+            self._recogniser = Recogniser(settings, self._describer, self.people.store)
+        if before:
+            before.close()
+
+    def update(self, detections: Detections | None, frame: np.ndarray) -> Tracks:
+        """Take the next frame (BGR or grey, uint8). Pass None if the detector was not run on it."""
+        frame = as_bgr(frame)
+        small = cuts.thumbnail(frame)
+        kept = None
+        if detections is not None:
+            kept = np.flatnonzero(_usable(detections, frame))
+            if len(kept) < len(detections):
+                detections = detections[kept]
+        if isinstance(self.settings, Settings) and not detections and cuts.is_blank(small):
+            self.cut = False  # the picture is lost, and the shot may well go on after it
+            self._linker.update(Detections(), frame)
+            return self._recognise(Tracks.empty(), None, frame)
+        self.cut = self._cuts.update(small)
+        if self.cut and isinstance(self.settings, Settings):
+            self._linker.end_shot()
+            if self._recogniser:
+                self._recogniser.end_shot()
+        tracks = self._recognise(self._linker.update(detections, frame), detections, frame)
+        if kept is None:
+            return tracks
+        return replace(tracks, indices=np.append(kept, -1)[tracks.indices])
+
+    def close(self) -> None:
+        """Save the memory file and free it for other processes. Another `update` takes it again."""
+        if self._recogniser:
+            self._recogniser.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _recognise(self, tracks: Tracks, found: Detections | None, frame: np.ndarray) -> Tracks:
+        return self._recogniser.update(tracks, found, frame) if self._recogniser else tracks
+
+    def _make_linker(self) -> Linker:
+        settings = self.settings
+        if isinstance(settings, PaperSettings) and self._describer:
+            return MuftirLinker(settings, self._describer)
+        if isinstance(settings, RennSettings):
+            if settings.base == "overlap":
+                return OverlapLinker(settings.min_score)
+            own = {"min_score": settings.min_score} if settings.base == "odl" else {}
+            settings = (
+                configuration.complete({"tracker_type": "odl"} | own)
+                if own
+                else {"tracker_type": settings.base}
+            )
+        if isinstance(settings, OdlSettings):
+            from mot_plugins.trackers.odl import OdlLinker
+
+            return OdlLinker(settings, self._device)
+        from mot_plugins.yolo import BuiltinLinker  # Ultralytics takes a second to import
+
+        assert isinstance(settings, dict)
+        return BuiltinLinker(settings, self._device)
+
+
+def _settings(
+    tracker: str | os.PathLike[str] | Settings, overrides: dict[str, Any]
+) -> Settings | dict[str, Any]:
+    """Our checked settings, or the keys of one of Ultralytics' trackers."""
+    if isinstance(tracker, Settings):
+        return tracker
+    name = str(tracker).removesuffix(".yaml")
+    builtin = name in ULTRALYTICS_TRACKERS and not Path(tracker).is_file()
+    keys = ({"tracker_type": name} if builtin else configuration.read(tracker)) | overrides
+    return keys if keys["tracker_type"] in ULTRALYTICS_TRACKERS else configuration.complete(keys)
+
+
+def _usable(detections: Detections, frame: np.ndarray) -> np.ndarray:
+    """Finite boxes of some size, with some part in the picture."""
+    if not isinstance(detections, Detections):
+        raise InputError(f"update takes mot_plugins.Detections, not {type(detections).__name__}")
+    boxes = detections.boxes
+    ends = np.minimum(boxes[:, 2:], frame.shape[1::-1])
+    inside = (ends > np.maximum(boxes[:, :2], 0)).all(axis=1)
+    return inside & np.isfinite(boxes).all(axis=1) & np.isfinite(detections.scores)
