@@ -4,6 +4,9 @@ import numpy as np
 
 from mot_plugins.boxes import centres, sizes
 
+Noise = float | np.ndarray
+"""One value, or one each for centre x, centre y, width and height."""
+
 
 def _measure(boxes: np.ndarray) -> np.ndarray:
     return np.concatenate([centres(boxes), sizes(boxes)], axis=-1)
@@ -21,7 +24,7 @@ class Motion:
         speed: of a new track's unknown velocity.
     """
 
-    def __init__(self, jitter: float, drift: float, acceleration: float, speed: float) -> None:
+    def __init__(self, jitter: Noise, drift: Noise, acceleration: Noise, speed: Noise) -> None:
         self._jitter, self._drift, self._acceleration = jitter**2, drift**2, acceleration**2
         self._speed = speed**2
         # Value, velocity, their variances and their covariance; the last three in box sizes.
@@ -48,6 +51,30 @@ class Motion:
         value_var += 2 * covariance + velocity_var + self._drift
         covariance += velocity_var
         velocity_var += self._acceleration
+
+    def errors(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far each box is from each track, in box sizes, and the variance expected of that.
+
+        The shapes are (tracks, boxes, 4) and (tracks, 1, 4).
+        """
+        value, measured = self._state[0][:, None], _measure(boxes)
+        size = np.maximum(value[..., 2:], 1)
+        moves = (measured[:, :2] - value[..., :2]) / np.sqrt(size * measured[:, 2:])
+        errors = np.concatenate([moves, np.log(measured[:, 2:] / size)], axis=-1)
+        return errors, self._state[2][:, None] + self._jitter
+
+    def warp(self, matrix: np.ndarray) -> None:
+        """Move every track with the picture, by a (2, 3) similarity transform."""
+        linear, moving = matrix[:, :2], self._state[:2]
+        moving[..., :2] = moving[..., :2] @ linear.T
+        moving[..., 2:] *= np.hypot(*linear[0])
+        moving[0, :, :2] += matrix[:, 2]
+
+    def slow(self, rows: np.ndarray, share: float) -> None:
+        """Keep only `share` of these tracks' velocity."""
+        self._state[1, rows] *= share
+        self._state[3, rows] *= share**2
+        self._state[4, rows] *= share
 
     def correct(self, rows: np.ndarray, boxes: np.ndarray) -> None:
         state = self._state[:, rows]
