@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mot_plugins.plugin import identities as identities
     from mot_plugins.plugin import register as register
     from mot_plugins.reid.registry import register_backend as register_backend
+    from mot_plugins.pipeline import track as track
     from mot_plugins.settings import config as config
     from mot_plugins.trackers.tracker import Tracker as Tracker
 
@@ -41,6 +42,7 @@ _HOMES = {
     "register": "plugin",
     "register_backend": "reid.registry",
     "to_supervision": "adapters.supervision",
+    "track": "pipeline",
 }
 __all__ = list(_HOMES)
 

@@ -5,8 +5,11 @@ import threading
 from contextlib import contextmanager
 from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
+from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 
 
@@ -72,3 +75,24 @@ def camera(content, login, stall=False):
         finally:
             over.set()
             server.shutdown()
+
+
+def scenes(order, length=8):
+    """A shot of each numbered object, on a background of its own: images, and a det.txt."""
+    images, rows = [], []
+    for shot, which in enumerate(order):
+        random = np.random.default_rng(which)
+        background = cv2.resize(random.integers(0, 255, (3, 4, 3), np.uint8), (160, 120))
+        texture = cv2.resize(random.integers(0, 255, (9, 4, 3), np.uint8), (24, 60))
+        for step in range(length):
+            left = 20 + 40 * (shot % 3) + step % 16
+            images.append(background.copy())
+            images[-1][40:100, left : left + 24] = texture
+            rows.append(f"{len(images)},-1,{left},40,24,60,0.9\n")
+    return images, "".join(rows)
+
+
+def portrait():
+    """A photograph of two men, 1280x720, which Ultralytics ships."""
+    folder = Path(find_spec("ultralytics").origin).parent
+    return cv2.imread(str(folder / "assets" / "zidane.jpg"))

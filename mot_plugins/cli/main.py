@@ -9,7 +9,7 @@ from importlib import import_module
 from mot_plugins.errors import InputError, SetupError
 
 # Each is a module here with `add_command(commands)`, which sets `run(args) -> exit status`.
-COMMANDS: list[str] = []
+COMMANDS = ["demo", "track", "follow", "yolo"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:

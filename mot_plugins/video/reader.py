@@ -117,7 +117,7 @@ class _Video(Reader):
         # Each frame decoded in parallel is a frame of delay, which a live source should not have.
         self._video.codec_context.thread_type = "SLICE" if self.live else "AUTO"
         self._video.codec_context.thread_count = 0 if threads else 1
-        self.rate = float(self._video.average_rate or self._video.guessed_rate or DEFAULT_RATE)
+        self.rate = _plausible(float(self._video.average_rate or self._video.guessed_rate or 0))
         self.pixel_aspect = self._video.sample_aspect_ratio or Fraction(1)
         self._start = (self._container.start_time or 0) / av.time_base
         self._origin = self._start  # moves when the clock jumps back
@@ -196,6 +196,11 @@ class _Video(Reader):
         self._container.close()
 
 
+def _plausible(rate: float) -> float:
+    """Cameras and streams may report nothing, or the 90 kHz of their clock."""
+    return rate if 0 < rate <= 1000 else DEFAULT_RATE
+
+
 def _reason(error: av.FFmpegError) -> str:
     if isinstance(error, av.ExitError):
         return f"no answer for {PATIENCE:g} s"
@@ -239,7 +244,7 @@ class _Camera(Reader):
         self._capture = cv2.VideoCapture(index)
         if not self._capture.isOpened():
             raise InputError(f"cannot open {self.name}: is it connected, and free?")
-        self.rate = max(self._capture.get(cv2.CAP_PROP_FPS), 0) or DEFAULT_RATE
+        self.rate = _plausible(self._capture.get(cv2.CAP_PROP_FPS))
 
     def _pictures(self) -> Iterator[tuple[float, np.ndarray]]:
         start, seconds = None, -1.0

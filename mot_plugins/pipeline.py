@@ -1,0 +1,147 @@
+"""The loop from a source to tracks: decode, detect, track."""
+
+import logging
+import os
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from mot_plugins import detectors
+from mot_plugins.adapters.files import read_detections
+from mot_plugins.detections import Detections, Tracks
+from mot_plugins.errors import InputError
+from mot_plugins.models.runtime import resolve_device
+from mot_plugins.people import People
+from mot_plugins.settings import KINDS, ULTRALYTICS_TRACKERS, complete, read
+from mot_plugins.trackers.tracker import Tracker
+from mot_plugins.video.ahead import ahead
+from mot_plugins.video.reader import Frame, Reader, Source, open_source
+
+if TYPE_CHECKING:
+    from ultralytics import YOLO
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+FileName = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Step(Frame):
+    """A frame, with what the tracker made of it."""
+
+    tracks: Tracks  # with the ids as given on this frame
+    cut: bool  # this frame begins a new shot
+    people: People  # one object for the whole run: later merges show in it too
+
+
+class Pipeline:
+    """A source, a detector and a tracker, opened together. Iterate over it once, and close it.
+
+    Args:
+        source: a video, a folder of images, a camera's number or a URL.
+        detector: `face`, YOLO weights, or a loaded YOLO model.
+        detections: a detections file, or `Detections` by frame number, in place of the detector.
+        names: class names, where the detector's own are missing or wrong. `{0: "face"}` for faces.
+        tracker: `renn`, `odl`, `renn-paper`, one of Ultralytics' trackers, or a YAML file.
+        detect_every: run the detector on every Nth frame only, and track between.
+        sound: have `reader` collect the sound, which a Writer must then take from it.
+        overlap: decode and detect on threads of their own. The result is the same.
+        settings: any key of the tracker's YAML file, such as `reid` or `memory`.
+    """
+
+    reader: Reader
+    detector: detectors.Detector
+    tracker: Tracker
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        detector: "FileName | YOLO" = "face",
+        detections: FileName | Mapping[int, Detections] | None = None,
+        names: Mapping[int, str] | None = None,
+        tracker: FileName = "renn",
+        device: str | int = "cpu",
+        detect_every: int = 1,
+        sound: bool = False,
+        overlap: bool = True,
+        **settings: Any,
+    ) -> None:
+        if not isinstance(detect_every, Integral) or detect_every < 1:
+            raise InputError(f"detect_every must be a whole number from 1, not {detect_every!r}")
+        self._every, self._overlap = detect_every, overlap
+        self._last_replayed = 0
+        where = resolve_device(device)
+        with ExitStack() as stack:
+            self.reader = stack.enter_context(open_source(source, sound=sound, threads=overlap))
+            if detections is not None:
+                if not isinstance(detections, Mapping):
+                    detections = read_detections(detections)
+                if names is None and _picks_backend(tracker, settings):
+                    names = detectors.guess_names(detections, self.reader.path, where)
+                self.detector = detectors.replay(detections)
+                self._last_replayed = max(detections, default=0)
+            elif detector == "face":
+                self.detector = detectors.face_finder(where)
+            else:
+                self.detector = detectors.yolo_finder(detector, where)
+            names = names or self.detector.names
+            self.tracker = Tracker(tracker, names=names, device=where, **settings)
+            stack.callback(self.tracker.close)
+            if self.tracker.needs_features and self.detector.model:
+                from mot_plugins.yolo import expose_features  # which loads Ultralytics
+
+                expose_features(self.detector.model)
+            self._stack = stack.pop_all()
+
+    def __iter__(self) -> Iterator[Step]:
+        for frame, detections in self._stage(map(self._detect, self._stage(self.reader))):
+            tracks = self.tracker.update(detections, frame.image)
+            cut, people = self.tracker.cut, self.tracker.people
+            yield Step(frame.number, frame.time, frame.image, tracks, cut, people)
+        if frame.number < self._last_replayed and not self.reader.damage:
+            log.warning(
+                "The detections go on to frame %d, but %s ends at %d: do they belong together?",
+                self._last_replayed,
+                self.reader.name,
+                frame.number,
+            )
+
+    def close(self) -> None:
+        """Stop the threads, save the tracker's memory if it has a file, and release the source."""
+        self._stack.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _stage(self, items: Iterable[T]) -> Iterable[T]:
+        return self._stack.enter_context(closing(ahead(items))) if self._overlap else items
+
+    def _detect(self, frame: Frame) -> tuple[Frame, Detections | None]:
+        skipped = (frame.number - 1) % self._every
+        return frame, None if skipped else self.detector.detect(frame)
+
+
+def track(source: Source, **options: Any) -> Generator[Step, None, None]:
+    """Track through a source, yielding a `Step` for each frame. `Pipeline` lists the options.
+
+    A source that turns out to be damaged or cut short ends with a warning in the log.
+    """
+    with Pipeline(source, **options) as pipeline:
+        yield from pipeline
+        if pipeline.reader.damage:
+            log.warning("The tracks are partial: %s", pipeline.reader.damage)
+
+
+def _picks_backend(tracker: FileName, settings: Mapping[str, Any]) -> bool:
+    """Whether the tracker chooses its re-ID backend by the names of the classes."""
+    if str(tracker).removesuffix(".yaml") in ULTRALYTICS_TRACKERS:
+        return False
+    keys = read(tracker) | dict(settings)
+    return keys["tracker_type"] in KINDS and getattr(complete(keys), "reid", None) == "auto"
