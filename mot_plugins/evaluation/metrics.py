@@ -85,17 +85,24 @@ def score_single(truth: Table, tracks: Table) -> Scores:
     if not len(truth):
         raise InputError("the ground truth has no boxes to score")
     _, true, given = np.intersect1d(truth.frames, tracks.frames, return_indices=True)
-    overlaps = np.zeros(len(truth))
-    overlaps[true] = iou(truth.boxes[true], tracks.boxes[given]).clip(max=1)
+    overlap = overlaps(truth, tracks)
     errors = np.linalg.norm(centres(truth.boxes[true]) - centres(tracks.boxes[given]), axis=1)
     return {
-        "vor": float(overlaps.mean()),
+        "vor": float(overlap.mean()),
         "cle": float(errors.mean()) if len(errors) else float("nan"),
-        "auc": float((overlaps[:, None] > np.linspace(0, 1, 21)).mean()),
+        "auc": float((overlap[:, None] > np.linspace(0, 1, 21)).mean()),
         "precision": float((errors <= 20).sum() / len(truth)),
         "frames": len(truth),
         "lost": len(truth) - len(true),
     }
+
+
+def overlaps(truth: Table, tracks: Table) -> np.ndarray:
+    """For each row of one object's truth, the overlap with that frame's track."""
+    _, true, given = np.intersect1d(truth.frames, tracks.frames, return_indices=True)
+    overlap = np.zeros(len(truth))
+    overlap[true] = iou(truth.boxes[true], tracks.boxes[given]).clip(max=1)
+    return overlap
 
 
 def stayed(truth: Table) -> np.ndarray:
