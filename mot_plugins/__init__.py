@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mot_plugins.detections import Tracks as Tracks
     from mot_plugins.errors import InputError as InputError
     from mot_plugins.errors import SetupError as SetupError
+    from mot_plugins.odl.tracker import ObjectTracker as ObjectTracker
     from mot_plugins.people import People as People
     from mot_plugins.plugin import identities as identities
     from mot_plugins.plugin import register as register
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Detections": "detections",
     "InputError": "errors",
+    "ObjectTracker": "odl.tracker",
     "People": "people",
     "SetupError": "errors",
     "Tracker": "trackers.tracker",

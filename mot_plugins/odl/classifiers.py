@@ -21,13 +21,14 @@ def lssvm(
     x, y = (features - mean).mul_(root), (labels - mean_label)[..., None] * root
     # Solve in whichever is smaller: the space of the samples or that of the features.
     if x.shape[-2] < x.shape[-1]:
-        weights = x.mT @ _ridge(x @ x.mT, y, gamma)
+        weights = x.mT @ ridge(x @ x.mT, y, gamma)
     else:
-        weights = _ridge(x.mT @ x, x.mT @ y, gamma)
+        weights = ridge(x.mT @ x, x.mT @ y, gamma)
     return weights[..., 0], (mean_label - (mean @ weights)[..., 0])[..., 0]
 
 
-def _ridge(gram: Tensor, right: Tensor, gamma: float) -> Tensor:
+def ridge(gram: Tensor, right: Tensor, gamma: float) -> Tensor:
+    """Solve (gram + gamma I) x = right. `gram` is overwritten."""
     gram.diagonal(dim1=-2, dim2=-1).add_(gamma)
     # The `_ex` form does not wait for the device to report success.
     return torch.cholesky_solve(right, torch.linalg.cholesky_ex(gram).L)
