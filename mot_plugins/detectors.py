@@ -27,6 +27,9 @@ log = logging.getLogger(__name__)
 
 FACES = {0: "face"}
 _MIN_SCORE = 0.1  # as in `model.track`: weak detections still continue tracks
+_SMALL = (28, 56)  # heights, in pixels, of the faces that earn a second look
+_SURE = 0.7
+_MAX_LOOKS = 100
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Detector:
 
 def face_finder(device: torch.device) -> Detector:
     find = FaceDetector(device)
-    return Detector(lambda frame: find(frame.image), FACES)
+    return Detector(lambda frame: _look_closer(find, frame.image, find(frame.image)), FACES)
 
 
 def yolo_finder(weights: "str | os.PathLike[str] | YOLO", device: torch.device) -> Detector:
@@ -71,6 +74,28 @@ def guess_names(
     other = "odl" if faces else "sface"
     log.info("Taking the replayed boxes for %s; if they are not, pass --reid %s", kind, other)
     return FACES if faces else None
+
+
+def _look_closer(find: FaceDetector, image: np.ndarray, faces: Detections) -> Detections:
+    """A small face scores low in a shrunken frame, so judge it again at its full size."""
+    heights = sizes(faces.boxes)[:, 1]
+    doubtful = (faces.scores < _SURE) & (heights > _SMALL[0]) & (heights < _SMALL[1])
+    for row in np.flatnonzero(doubtful)[:_MAX_LOOKS]:
+        box, margin = faces.boxes[row], heights[row] / 2
+        corner = np.maximum(box[:2] - margin, 0).astype(int)
+        right, bottom = np.maximum(box[2:] + margin, 0).astype(int)
+        region = image[corner[1] : bottom, corner[0] : right]
+        if not region.size:
+            continue
+        near = find.candidates(region, 1)
+        boxes = near.boxes + np.tile(corner, 2)
+        scores = near.scores * (iou(boxes, box) > 0.5)
+        if scores.max(initial=0) > faces.scores[row]:
+            best = scores.argmax()
+            faces.boxes[row], faces.scores[row] = boxes[best], scores[best]
+            assert faces.keypoints is not None and near.keypoints is not None
+            faces.keypoints[row] = near.keypoints[best] + corner
+    return faces
 
 
 def _are_faces(detections: Mapping[int, Detections], source: Path, device: torch.device) -> bool:

@@ -11,6 +11,8 @@ from mot_plugins.detections import Tracks
 from mot_plugins.errors import InputError
 from mot_plugins.evaluation.table import Table, format_rows
 from mot_plugins.recording import Recording
+from mot_plugins.report.appearances import Namer, write_appearances
+from mot_plugins.report.page import write_report
 from mot_plugins.video.drawing import draw_tracks
 from mot_plugins.video.reader import Frame, Reader
 from mot_plugins.video.writer import Writer
@@ -21,8 +23,6 @@ REPORT = "report.html"
 APPEARANCES = "appearances.csv"
 MERGES = "merges.csv"
 PARTIAL = "PARTIAL.txt"
-
-Namer = Callable[[int], str | None]
 
 _NAMES = (TRACKS, VIDEO, REPORT, APPEARANCES, MERGES, PARTIAL)
 _ROWS_AT_ONCE = 10_000
@@ -81,6 +81,7 @@ class Outputs:
     def save_video(self, reader: Reader, frames: Iterable[Frame], table: Table, name: Namer) -> int:
         """Draw a table, in order of frame, on the frames of `reader`, and count them."""
         numbers, count = np.ascontiguousarray(table.frames, np.int64), 0
+        (self.folder / VIDEO).unlink(missing_ok=True)  # it would not match the new tracks
         with self._writer(reader) as writer:
             for frame in frames:
                 rows = slice(*np.searchsorted(numbers, [frame.number, frame.number + 1]))
@@ -94,12 +95,17 @@ class Outputs:
         self._save_text(MERGES, None if merges is None else "id,merged_into\n" + "".join(lines))
 
     def mark_partial(self, reason: str | None) -> None:
-        self._save_text(PARTIAL, reason and f"These results are partial: {reason}.\n")
+        self._save_text(PARTIAL, reason and f"{_notice(reason)}\n")
 
     def save_report(
         self, title: str, recording: Recording, name: Namer, video: bool, partial: str | None
     ) -> None:
-        pass
+        """The page and the list of appearances. `video` says that there is one to play."""
+        videos = [recording.for_report(title, self.folder / VIDEO if video else None)]
+        with self.saving(APPEARANCES) as path:
+            write_appearances(path, videos, name)
+        with self.saving(REPORT) as path:
+            write_report(path, title, videos, name, notice=_notice(partial))
 
     def stale(self) -> list[str]:
         """Results in the folder that this run has not replaced."""
@@ -119,6 +125,10 @@ class Outputs:
 
     def _draft(self, name: str) -> Path:
         return self.folder / name.replace(".", ".unfinished.")
+
+
+def _notice(partial: str | None) -> str | None:
+    return partial and f"These results are partial: {partial}."
 
 
 def _same(one: Path, other: Path) -> bool:

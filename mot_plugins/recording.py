@@ -4,6 +4,7 @@ import tempfile
 from array import array
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import cv2
@@ -11,6 +12,7 @@ import numpy as np
 
 from mot_plugins.boxes import areas, centres, intersection, sizes
 from mot_plugins.evaluation.table import Table
+from mot_plugins.report.appearances import Video
 
 if TYPE_CHECKING:
     from mot_plugins.pipeline import Step
@@ -45,6 +47,11 @@ class Recording:
         for pictures in thumbnails.values():
             pictures.sort(key=lambda picture: -picture.quality)
         return replace(self, table=table, thumbnails=thumbnails)
+
+    def for_report(self, name: str, file: Path | None = None) -> Video:
+        """As the report and the list of appearances take it. `file` is what the page plays."""
+        jpegs = {i: [each.jpeg for each in own] for i, own in self.thumbnails.items()}
+        return Video(name, self.table, self.times, self.cuts, jpegs, file)
 
 
 def apply_merges(table: Table, resolve: Callable[[int], int]) -> Table:

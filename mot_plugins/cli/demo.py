@@ -37,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
     from mot_plugins.outputs import REPORT, VIDEO, Outputs
     from mot_plugins.pipeline import Pipeline
     from mot_plugins.recording import Recorder
+    from mot_plugins.report.appearances import nameless
     from mot_plugins.staging import LENGTH, RATE
     from mot_plugins.video.drawing import draw_label, draw_tracks
     from mot_plugins.video.writer import Writer
@@ -61,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
             writer.write(np.hstack(halves))
     recording = recorder.finish()
     outputs.save_tracks(recording.table)
-    outputs.save_report("Demo: renn on a staged clip", recording, lambda _: None, True, None)
+    outputs.save_report("Demo: renn on a staged clip", recording, nameless, True, None)
 
     print(f"{_STAGED}\n\n{'':36}{'IDF1':>6}{'MOTA':>7}{'switches':>10}  ids")
     for title, table in zip(titles, (recording.table, Table.from_tracks(theirs)), strict=True):

@@ -34,23 +34,23 @@ def add_command(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
-    from mot_plugins import ObjectTracker
     from mot_plugins.boxes import from_xywh
     from mot_plugins.detections import Tracks
-    from mot_plugins.models.runtime import resolve_device
+    from mot_plugins.odl.tracker import ObjectTracker
     from mot_plugins.outputs import Outputs
+    from mot_plugins.report.appearances import nameless
     from mot_plugins.video.ahead import ahead
     from mot_plugins.video.reader import open_source
 
     outputs = Outputs(args.out or new_folder(args.source), [args.source])
-    tracker = ObjectTracker(device=resolve_device(args.device))
+    tracker = ObjectTracker(device=args.device)
     one, lost, video = np.ones(1, np.int64), 0, not args.no_video
     started = time.perf_counter()
     with (
         open_source(args.source, sound=video) as reader,
         closing(ahead(reader)) as frames,
         Stop() as stop,
-        outputs.journal(reader, lambda _: None, video) as write,
+        outputs.journal(reader, nameless, video) as write,
     ):
         for frame in stop.watch(frames, "Following", reader.length):
             if frame.number == 1:

@@ -5,17 +5,22 @@ import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from mot_plugins.errors import InputError, SetupError
+from mot_plugins.video.urls import without_password
 
 # Each is a module here with `add_command(commands)`, which sets `run(args) -> exit status`.
 COMMANDS = ["demo", "track", "follow", "yolo"]
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_password(message))  # it may quote a misplaced URL
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="mot-plugins", description="Track people and objects with one id each."
-    )
+    parser = _Parser(prog="mot-plugins", description="Track people and objects with one id each.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in COMMANDS:
         import_module(f"mot_plugins.cli.{name}").add_command(commands)

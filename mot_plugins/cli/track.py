@@ -1,9 +1,11 @@
 """`mot-plugins track`: a video in; tracks, an annotated video and a report out."""
 
 import argparse
+import gc
 import os
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -45,8 +47,11 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from mot_plugins.outputs import Outputs
-    from mot_plugins.pipeline import Pipeline
+    with _quick_imports():
+        from mot_plugins.outputs import Outputs
+        from mot_plugins.pipeline import Pipeline
+    if not args.detector or args.detector == "face":  # a YOLO model is worth every core
+        _share_cores()
 
     inputs = (args.source, args.detections, args.detector, args.tracker, args.memory)
     outputs = Outputs(args.out or new_folder(args.source), inputs)
@@ -62,6 +67,7 @@ def run(args: argparse.Namespace) -> int:
         **settings,
     )
     reader, people = pipeline.reader, pipeline.tracker.people
+    title = reader.path.absolute().name if reader.path else reader.name
     started = time.perf_counter()
     with Stop() as stop:
         recording, failure = _track(pipeline, outputs, stop, reader.live and not args.no_video)
@@ -70,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
         partial = cause and f"{cause}; they cover {len(recording.times):,} frames"
         outputs.mark_partial(partial)
         recording, merges = _merge(recording, people, outputs, args.live_ids or reader.live)
-        outputs.save_report(reader.name, recording, people.name, not args.no_video, partial)
+        outputs.save_report(title, recording, people.name, not args.no_video, partial)
         redraw = not reader.live and not args.no_video
         if redraw and (drawn := _annotate(args.source, recording, people, outputs, stop)):
             partial = f"{partial + '; ' if partial else ''}the video stops at frame {drawn:,}"
@@ -86,6 +92,27 @@ def run(args: argparse.Namespace) -> int:
     if failure:
         raise failure
     return status
+
+
+@contextmanager
+def _quick_imports() -> Iterator[None]:
+    """Collecting garbage among PyTorch's new objects, then and at exit, costs about a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _share_cores() -> None:
+    """Detection and tracking run at once, so give each half of the cores."""
+    import cv2
+    import torch
+
+    threads = min(torch.get_num_threads(), max((os.cpu_count() or 1) // 2, 1))
+    torch.set_num_threads(threads)  # ONNX sessions follow it
+    cv2.setNumThreads(threads)
 
 
 def _track(

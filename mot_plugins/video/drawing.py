@@ -1,6 +1,5 @@
 """Boxes and labels on a frame."""
 
-from collections.abc import Callable
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,13 +11,12 @@ from PIL import Image, ImageDraw, ImageFont
 from mot_plugins.colours import colour
 from mot_plugins.detections import Tracks
 from mot_plugins.evaluation.table import Table
+from mot_plugins.report.appearances import Namer, nameless
 
 Colour = tuple[int, int, int]  # blue, green, red
 
 
-def draw_tracks(
-    image: np.ndarray, tracks: Tracks | Table, name: Callable[[int], str | None] = lambda _: None
-) -> np.ndarray:
+def draw_tracks(image: np.ndarray, tracks: Tracks | Table, name: Namer = nameless) -> np.ndarray:
     """A copy of `image` with each box, its id and its name, in the id's own colour."""
     image = image.copy()
     height, width = image.shape[:2]
