@@ -11,8 +11,9 @@ from torch import Tensor
 from mot_plugins.boxes import sizes
 from mot_plugins.odl.classifiers import lssvm
 from mot_plugins.odl.pyramid import Pyramid
-from mot_plugins.reid.odl import BOX, MARGIN, OdlBackend, windows
+from mot_plugins.reid.odl import OdlBackend, pool, windows
 
+BOX, MARGIN = (24, 6), (0, 2)
 VIEWS = 8
 PYRAMID = Pyramid(box=(12, 8), levels=(4,))
 REACH = (5, 5)
@@ -61,7 +62,7 @@ class Appearance:
     def compare(self, looks: Sequence[Look], frame: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """The similarity, from 0 to 1, of each target to each box."""
         views = [*windows(frame, boxes, BOX, MARGIN), *(v for look in looks for v in look.views)]
-        described = self._features.pool(self._features.encode(np.stack(views))).cpu().numpy()
+        described = pool(self._features.encode(np.stack(views)), MARGIN[1]).cpu().numpy()
         counts = [len(boxes), *(len(look.views) for look in looks)]
         candidates, *fresh = np.split(described, np.cumsum(counts)[:-1])
         similarity = np.zeros((len(looks), len(boxes)))
