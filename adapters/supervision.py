@@ -1,6 +1,6 @@
 """`supervision.Detections`, in and out."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from mot_plugins.detections import Detections, Tracks
 from mot_plugins.errors import InputError, require
@@ -27,7 +27,7 @@ def to_supervision(
         tracks = tracks[tracks.indices >= 0]
         if (tracks.indices >= len(detections)).any():
             raise InputError("these are not the detections that the tracks came from")
-        result = detections[tracks.indices]
+        result = cast("supervision.Detections", detections[tracks.indices])
         result.xyxy = tracks.boxes
     result.confidence, result.class_id = tracks.scores, tracks.classes
     result.tracker_id = tracks.ids

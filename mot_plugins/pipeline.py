@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from mot_plugins import detectors
 from mot_plugins.adapters.files import read_detections
 from mot_plugins.detections import Detections, Tracks
+from mot_plugins.detectors import Detector, face_finder, guess_names, replay, yolo_finder
 from mot_plugins.errors import InputError
 from mot_plugins.models.runtime import resolve_device
 from mot_plugins.people import People
@@ -53,7 +53,7 @@ class Pipeline:
     """
 
     reader: Reader
-    detector: detectors.Detector
+    detector: Detector
     tracker: Tracker
 
     def __init__(
@@ -81,13 +81,13 @@ class Pipeline:
                 if not isinstance(detections, Mapping):
                     detections = read_detections(detections)
                 if names is None and _picks_backend(tracker, settings):
-                    names = detectors.guess_names(detections, self.reader.path, where)
-                self.detector = detectors.replay(detections)
+                    names = guess_names(detections, self.reader.path, where)
+                self.detector = replay(detections)
                 self._last_replayed = max(detections, default=0)
             elif detector == "face":
-                self.detector = detectors.face_finder(where)
+                self.detector = face_finder(where)
             else:
-                self.detector = detectors.yolo_finder(detector, where)
+                self.detector = yolo_finder(detector, where)
             names = names or self.detector.names
             self.tracker = Tracker(tracker, names=names, device=where, **settings)
             stack.callback(self.tracker.close)

@@ -59,6 +59,8 @@ def camera(content, login, stall=False):
             allowed = self.headers["Authorization"] == f"Basic {base64.b64encode(login).decode()}"
             self.send_response(200 if allowed else 401)
             self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+            if not stall:
+                self.send_header("Content-Length", str(len(content) * allowed))
             self.end_headers()
             if allowed:
                 self.wfile.write(content)
@@ -85,7 +87,7 @@ def scenes(order, length=8):
         background = cv2.resize(random.integers(0, 255, (3, 4, 3), np.uint8), (160, 120))
         texture = cv2.resize(random.integers(0, 255, (9, 4, 3), np.uint8), (24, 60))
         for step in range(length):
-            left = 20 + 40 * (shot % 3) + step % 16
+            left = 20 + 60 * (shot % 2) + step
             images.append(background.copy())
             images[-1][40:100, left : left + 24] = texture
             rows.append(f"{len(images)},-1,{left},40,24,60,0.9\n")
