@@ -25,8 +25,8 @@ class ReservoirSVM:
     """The paper's: boxes of the first 10 and latest 20 frames, solved on every fourth frame."""
 
     FIRST, LATEST, EVERY = 10, 20, 4
-    FAR, HARD = 0.5, 1
-    POSITIVES, NEGATIVES, GAMMA = 2, 16, 1.0
+    NEGATIVES, BORDERING = 10, 6
+    MAX_OVERLAP, GAMMA = 0.5, 10.0
 
     def __init__(self, random: np.random.Generator) -> None:
         self._random = random
@@ -36,18 +36,23 @@ class ReservoirSVM:
 
     def learn(self, region: Region, target: np.ndarray, scores: np.ndarray | None) -> None:
         overlaps = region.overlaps(target)
-        positives = np.argsort(-overlaps)[: self.POSITIVES]
+        ranked = np.argsort(-overlaps)
         # A box much larger than the radius overlaps all its candidates well.
-        far = np.flatnonzero(overlaps <= max(self.FAR, np.median(overlaps)))
-        negatives = _negatives(far, scores if self.HARD else None, self.NEGATIVES, self._random)
+        far = ranked[overlaps[ranked] <= max(self.MAX_OVERLAP, np.median(overlaps))]
+        times = 5 if scores is None else 1
+        chosen = [
+            ranked[:1],
+            _negatives(far, scores, times * self.NEGATIVES, self._random),
+            self._random.choice(far[: len(far) // 8], times * self.BORDERING),
+        ]
         store = self._first if self._frames < self.FIRST else self._latest
-        store.append(region.features(np.concatenate([positives, negatives])))
+        store.append(region.features(np.concatenate(chosen)))
         self._frames += 1
         if self._frames <= 2 or self._frames % self.EVERY == 0:
-            features = torch.stack([*self._first, *self._latest])
-            labels = -torch.ones_like(features[..., 0])
-            labels[:, : self.POSITIVES] = 1
-            weights, bias = lssvm(features.flatten(0, 1), labels.flatten(), self.GAMMA)
+            frames = [*self._first, *self._latest]
+            features = torch.cat(frames)
+            labels = torch.tensor([-1 if row else 1 for f in frames for row in range(len(f))])
+            weights, bias = lssvm(features, labels.to(features), self.GAMMA)
             self.weights, self.bias = weights / 2, (bias + 1) / 2
 
 
