@@ -90,7 +90,7 @@ def _look_closer(find: FaceDetector, image: np.ndarray, faces: Detections) -> De
         near = find.candidates(region, 1)
         boxes = near.boxes + np.tile(corner, 2)
         scores = near.scores * (iou(boxes, box) > 0.5)
-        if scores.max(initial=0) > faces.scores[row]:
+        if scores.max(initial=0) > _SURE:  # any less, and second chances add false faces
             best = scores.argmax()
             faces.boxes[row], faces.scores[row] = boxes[best], scores[best]
             assert faces.keypoints is not None and near.keypoints is not None

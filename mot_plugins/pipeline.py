@@ -5,7 +5,6 @@ import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from mot_plugins.adapters.files import read_detections
@@ -70,7 +69,7 @@ class Pipeline:
         overlap: bool = True,
         **settings: Any,
     ) -> None:
-        if not isinstance(detect_every, Integral) or detect_every < 1:
+        if not isinstance(detect_every, int) or detect_every < 1:
             raise InputError(f"detect_every must be a whole number from 1, not {detect_every!r}")
         self._every, self._overlap = detect_every, overlap
         self._last_replayed = 0
