@@ -1,6 +1,7 @@
 """Scores against plain motmetrics, which sees every frame, and against worked examples."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 
 import motmetrics
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from mot_plugins.boxes import from_xywh, iou
 from mot_plugins.errors import InputError
 from mot_plugins.evaluation import matching, metrics
+from mot_plugins.evaluation.hota import sequence
 from mot_plugins.evaluation.metrics import pool, score, score_single
 from mot_plugins.evaluation.table import Table
 
@@ -41,8 +43,8 @@ def jostle(seed, width):
     return table(*truth), table(*tracks)
 
 
-def plain(truth, tracks, **options):
-    accumulator = motmetrics.MOTAccumulator(**options)
+def plain(truth, tracks):
+    accumulator = motmetrics.MOTAccumulator()
     for frame in np.union1d(truth.frames, tracks.frames):
         true, given = truth[truth.frames == frame], tracks[tracks.frames == frame]
         overlap = iou(true.boxes[:, None], given.boxes)
@@ -64,7 +66,6 @@ def test_equals_plain_motmetrics(seed, monkeypatch):
     assert found["fp"] == expected["num_false_positives"]
     assert found["fn"] == expected["num_misses"]
     assert found["fragmentations"] == expected["num_fragmentations"]
-    assert found["ids_paper"] == plain(truth, tracks, max_switch_time=1)["num_switches"]
 
 
 def test_a_new_id_after_an_absence_is_no_switch_for_the_paper():
@@ -72,6 +73,30 @@ def test_a_new_id_after_an_absence_is_no_switch_for_the_paper():
     found = score(truth, table((1, 5, 0), (2, 6, 0), (9, 7, 0)))
     assert (found["ids"], found["ids_paper"], found["issued"], found["people"]) == (2, 1, 3, 1)
     assert found["purity"] == 1
+
+
+def test_nor_is_one_that_comes_a_frame_late_but_one_after_a_miss_is():
+    truth = table((1, 1, 0), (8, 1, 0), (9, 1, 0), (10, 1, 0), (11, 1, 0))
+    found = score(truth, table((1, 5, 0), (9, 6, 0), (11, 7, 0)))
+    assert (found["ids"], found["ids_paper"], found["fragmentations"]) == (2, 1, 2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_motmetrics_and_trackeval_agree(seed, need):
+    if not find_spec("trackeval"):
+        need("install the hota extra")
+    from trackeval.metrics import CLEAR, Identity
+
+    # They differ by design when an id that was lost competes with another, so keep people apart.
+    truth, tracks = jostle(seed, width=5000)
+    data, quiet = sequence(matching.match(truth, tracks)), {"PRINT_CONFIG": False}
+    theirs = CLEAR(quiet).eval_sequence(data) | Identity(quiet).eval_sequence(data)
+    found = score(truth, tracks)
+    for name in ("MOTA", "MOTP", "IDF1"):
+        assert found[name.lower()] == pytest.approx(100 * theirs[name])
+    assert [found[key] for key in ("ids", "fp", "fn")] == [
+        theirs[key] for key in ("IDSW", "CLR_FP", "CLR_FN")
+    ]
 
 
 def test_purity_is_weighted_by_size():

@@ -85,7 +85,6 @@ def _watch(path: Path, table: "Table") -> "Video":
     from mot_plugins.people import People
     from mot_plugins.pipeline import Step
     from mot_plugins.recording import Recorder
-    from mot_plugins.report.appearances import Video
     from mot_plugins.video.reader import open_source
 
     table, recorder, nobody = table.ordered(), Recorder(), People(None)
@@ -95,9 +94,7 @@ def _watch(path: Path, table: "Table") -> "Video":
             zeros = np.zeros(len(rows), np.int64)
             tracks = Tracks(rows.boxes, rows.ids, zeros + 1.0, zeros, zeros)
             recorder.add(Step(frame.number, frame.time, frame.image, tracks, False, nobody))
-    seen = recorder.finish()
-    pictures = {i: [picture.jpeg for picture in own] for i, own in seen.thumbnails.items()}
-    return Video(path.name, seen.table, seen.times, (), pictures, path if path.is_file() else None)
+    return recorder.finish().for_report(path.name, path if path.is_file() else None)
 
 
 def _size(text: str) -> tuple[int, int]:

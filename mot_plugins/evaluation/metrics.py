@@ -57,7 +57,7 @@ def summarise(matching: Matching) -> Scores:
         "motp": 100 * (1 - float(found["motp"])) if counts["matched"] else 0.0,
         "idf1": 100 * float(found["idf1"]),
         "purity": float(_largest(ids, shared).sum() / max(counts["matched"], 1)),
-        "ids_paper": int((matching.switched & stayed(truth)[matches.true]).sum()),
+        "ids_paper": int((matching.switched & ~arrivals(matching)).sum()),
         "issued": len(np.unique(tracks.ids)),
         **counts,
     }
@@ -105,15 +105,22 @@ def overlaps(truth: Table, tracks: Table) -> np.ndarray:
     return overlap
 
 
-def stayed(truth: Table) -> np.ndarray:
-    """For each row, whether its person was there on the labelled frame before."""
+def visits(truth: Table) -> np.ndarray:
+    """For each row, a number shared by one person's unbroken run of labelled frames."""
     steps = truth.frames
     if truth.annotated is not None:
         steps = np.searchsorted(truth.annotated, steps)
     order = np.lexsort((steps, truth.ids))
-    present = np.zeros(len(truth), bool)
-    present[order[1:]] = (np.diff(truth.ids[order]) == 0) & (np.diff(steps[order]) == 1)
-    return present
+    numbers = np.zeros(len(truth), np.int64)
+    numbers[order[1:]] = np.cumsum((np.diff(truth.ids[order]) != 0) | (np.diff(steps[order]) != 1))
+    return numbers
+
+
+def arrivals(matching: Matching) -> np.ndarray:
+    """For each match, whether it is the person's first since they came into view."""
+    first = np.zeros(len(matching.switched), bool)
+    first[np.unique(visits(matching.truth)[matching.matches.true], return_index=True)[1]] = True
+    return first
 
 
 @cache

@@ -9,6 +9,7 @@ from typing import Any
 
 from mot_plugins.evaluation.comparison import LABELS
 from mot_plugins.evaluation.metrics import pool
+from mot_plugins.report.appearances import as_text
 
 Row = dict[str, Any]
 
@@ -48,7 +49,8 @@ def complete(rows: list[Row]) -> list[Row]:
         own = [row for row in rows if row["method"] == method]
         if len(own) == len(videos) > 1:
             pooled = {"video": "all, pooled", "method": method, "source": "measured"}
-            table.append(pooled | pool(own) | {"caveats": []})
+            caveats = list(dict.fromkeys(caveat for row in own for caveat in row["caveats"]))
+            table.append(pooled | pool(own) | {"caveats": caveats})
     return table
 
 
@@ -73,8 +75,6 @@ def as_markdown(rows: list[Row]) -> str:
 
 
 def write_results(folder: Path, rows: list[Row]) -> list[str]:
-    from mot_plugins.report.appearances import as_text
-
     sheet = io.StringIO()
     writer = csv.DictWriter(sheet, list(dict.fromkeys(key for row in rows for key in row)))
     writer.writeheader()

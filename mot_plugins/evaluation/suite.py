@@ -9,10 +9,8 @@ from mot_plugins.errors import InputError
 VIDEO_SUFFIXES = {".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm", ".wmv"}
 
 # The paper's name for each Music video, under what its files are called.
-_MUSIC = {"stickwitu": "PussycatDolls"} | {
-    name.lower(): name
-    for name in "Apink BrunoMars Darling GirlsAloud HelloBubble PussycatDolls Tara Westlife".split()
-}
+_TITLES = "Apink BrunoMars Darling GirlsAloud HelloBubble PussycatDolls Tara Westlife"
+_MUSIC = {name.lower(): name for name in _TITLES.split()} | {"stickwitu": "PussycatDolls"}
 _EPISODE = re.compile(r"(?:bbt|bigbangtheory)(?:s?0?1[ex]0(\d)|(?:01)?0(\d)$)")
 
 

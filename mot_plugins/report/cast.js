@@ -14,7 +14,10 @@ function clock(seconds) {
   const two = (n) => String(n).padStart(2, "0");
   return h ? `${h}:${two(m)}:${two(s)}` : `${m}:${two(s)}`;
 }
-const lasting = (seconds) => (seconds < 60 ? `${seconds.toFixed(1)} s` : clock(seconds));
+const lasting = (seconds) => {
+  if (seconds >= 36000) return `${Math.round(seconds / 3600)} h`;
+  return seconds < 60 ? `${seconds.toFixed(seconds < 10 ? 1 : 0)} s` : clock(seconds);
+};
 
 const timeline = new Timeline(byId("timeline"), (lane, time) => seek(lane?.video ?? playing, time));
 
@@ -49,6 +52,7 @@ function lane(video, person, heading) {
 
 function showLanes(subject, shown, length) {
   lanes = shown;
+  byId("timeline").classList.toggle("library", lanes.some((lane) => !("picture" in lane)));
   byId("subject").textContent = subject;
   byId("legend").textContent = [
     lanes.some((lane) => lane.cuts.length) ? "Thin lines are cuts." : "",
@@ -64,7 +68,7 @@ function showVideo(video) {
   const shown = cast.map((who) => lane(video, who, { label: who.label, picture: who.pictures[0] }));
   load(video);
   showLanes("Who is on screen", shown, video.duration);
-  byId("videos").selectedIndex = videos.indexOf(video);
+  byId("videos").selectedIndex = videos.indexOf(video) + 1;
 }
 
 function choose(person) {
@@ -73,7 +77,7 @@ function choose(person) {
     const shown = person.videos.map((video) => lane(video, person, { label: video.name }));
     const longest = Math.max(...person.videos.map((video) => video.duration));
     showLanes(`${person.label}, in ${counted(shown.length, "video")}`, shown, longest);
-    byId("videos").selectedIndex = -1;
+    byId("videos").selectedIndex = 0;
   } else {
     mark((lane) => lane.person === person);
   }
@@ -111,7 +115,7 @@ people.sort((a, b) => b.seconds - a.seconds);
 fill(byId("cast"), {}, people.map((person) => person.card));
 fill(byId("videos"), {}, videos.map((video) => html("option", {}, video.name)));
 byId("videos").hidden = !library;
-byId("videos").onchange = (event) => showVideo(videos[event.target.selectedIndex]);
+byId("videos").onchange = (event) => showVideo(videos[event.target.selectedIndex - 1]);
 const cuts = total(videos.map((video) => video.cuts.length));
 byId("summary").textContent = [
   counted(people.length, "person", "people"),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mot_plugins.evaluation.matching import Matching
-from mot_plugins.evaluation.metrics import overlaps, stayed
+from mot_plugins.evaluation.metrics import arrivals, overlaps, visits
 from mot_plugins.report.appearances import runs
 from mot_plugins.report.page import css_colour
 
@@ -27,22 +27,22 @@ def describe(
         times: when each frame starts in the page's video, if it has one.
     """
     truth, tracks, matches = matching.truth, matching.tracks, matching.matches
-    found, switched = np.zeros((2, len(truth)), bool)
+    found, switched, arrived = np.zeros((3, len(truth)), bool)
     given = np.zeros(len(truth), np.int64)
     found[matches.true], switched[matches.true] = True, matching.switched
     given[matches.true] = tracks.ids[matches.given]
-    present = stayed(truth)
+    arrived[matches.true] = arrivals(matching)
 
     order = np.lexsort((truth.frames, truth.ids))
-    same = (np.diff(given[order]) == 0) & (np.diff(found[order]) == 0)
+    same = ~np.diff(np.stack([visits(truth), given, found])[:, order]).any(axis=0)
     people: dict[int, list[tuple[int, int, int | None]]] = {}
     switches, last_id = [], {}
-    for first, last in order[np.array(runs(present[order[1:]] & same, len(truth)))].tolist():
+    for first, last in order[np.array(runs(same, len(truth)))].tolist():
         person, frame, identity = int(truth.ids[first]), int(truth.frames[first]), int(given[first])
         end = int(truth.frames[last]) + 1
         people.setdefault(person, []).append((frame, end, identity if found[first] else None))
         if switched[first]:
-            switches.append((frame, person, last_id[person], identity, not present[first]))
+            switches.append((frame, person, last_id[person], identity, bool(arrived[first])))
         if found[first]:
             last_id[person] = identity
 

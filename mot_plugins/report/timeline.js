@@ -23,7 +23,7 @@ class Timeline {
     this.pick = pick;
     this.sheet = html("div", { class: "sheet" });
     this.view = html("div", { class: "timeline" }, this.sheet);
-    this.zoom = html("input", { type: "range", max: 7, step: 0.25, value: 0, title: "Zoom" });
+    this.zoom = html("input", { type: "range", max: 7, step: 0.25, value: 0 });
     this.zoom.oninput = () => this.rescale();
     this.scale = this.track(null);
     this.playhead = html("div", { class: "playhead", hidden: "" });
@@ -32,7 +32,9 @@ class Timeline {
 
   show(axis, lanes) {
     this.axis = axis;
-    const ruler = html("div", { class: "lane ruler" }, html("div", { class: "label" }, this.zoom));
+    this.mostCuts = lanes.reduce((most, lane) => Math.max(most, lane.cuts?.length ?? 0), 1);
+    const corner = html("label", { class: "label hint" }, "Zoom", this.zoom);
+    const ruler = html("div", { class: "lane ruler" }, corner);
     this.rows = lanes.map((lane) => this.row(lane));
     this.sheet.replaceChildren(fill(ruler, {}, this.scale), this.playhead);
     fill(this.sheet, {}, this.rows);
@@ -72,7 +74,7 @@ class Timeline {
     }
     for (const { start, end, colour, tip, text } of lane.bars) {
       const place = { x: this.percent(start), width: this.percent(end - start), y: 5, height: 16 };
-      const style = `fill:${colour};stroke:${colour}`; // the stroke keeps a single frame visible
+      const style = `--colour:${colour}`;
       track.append(svg("rect", { class: "bar", style, ...place }, svg("title", {}, tip)));
       if (text && end - start > (this.axis.length * (text.length + 1)) / 110) {
         track.append(svg("text", { class: "id", x: this.percent((start + end) / 2), y: 17 }, text));
@@ -82,7 +84,7 @@ class Timeline {
       track.append(svg("text", { class: "mark", x: this.percent(mark), y: 7 }, "▾"));
     }
     const picture = lane.picture ? [html("img", { src: lane.picture, alt: "" })] : [];
-    const name = html("span", {}, lane.label);
+    const name = html("span", {}, html("bdi", {}, lane.label));
     const label = html("div", { class: "label", title: lane.label }, picture, name);
     return html("div", { class: "lane" }, label, track);
   }
@@ -95,6 +97,8 @@ class Timeline {
     const centre = this.position ? this.playhead.offsetLeft : middle * view.scrollWidth;
     view.scrollLeft = centre - view.clientWidth / 2;
     const { width } = scale.getBoundingClientRect();
+    // The closer the cuts, the fainter, so that they never drown the bars.
+    sheet.style.setProperty("--cuts", Math.min(0.45, width / this.mostCuts / 30));
     const step = stepFor(length, Math.max(width / 80, 1), steps);
     scale.replaceChildren();
     for (let n = 0; n * step < length * (1 - 40 / Math.max(width, 80)); n++) {
