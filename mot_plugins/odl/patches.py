@@ -46,6 +46,4 @@ def normalise(patches: Tensor, floor: float) -> Tensor:
 
     Raising `floor` (in squared grey levels) keeps faint texture and noise faint.
     """
-    centred = patches - patches.mean(-1, keepdim=True)
-    variance = torch.linalg.vector_norm(centred, dim=-1, keepdim=True).square() / patches.shape[-1]
-    return centred.mul_((variance + floor).rsqrt())
+    return torch.nn.functional.layer_norm(patches, patches.shape[-1:], eps=floor)

@@ -11,6 +11,7 @@ from mot_plugins.odl.online import Classifier, ReservoirSVM, RunningSVM
 
 GRID = 32
 SIDE = 12
+PATCH = 4
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def resampled(size: np.ndarray) -> Layout:
     sides = np.clip(SIDE * np.sqrt(size / size[::-1]), SIDE * 2 / 3, SIDE * 3 / 2)
     box = 2 * np.rint(sides / 2).astype(int)
     margin = (GRID - box) // 2
-    return Layout(6, 2, size / box, box, margin, margin)
+    return Layout(PATCH, 2, size / box, box, margin, margin)
 
 
 def published(size: np.ndarray) -> Layout:
@@ -66,7 +67,7 @@ PRESETS = {
     "default": Preset(
         resampled,
         colour=True,
-        floor=200,
+        floor=100,
         atoms=16,
         both_signs=True,
         classifier=RunningSVM,

@@ -1,6 +1,7 @@
 """Max pooling over a spatial pyramid, for one box or for every position of a box in a region."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -56,15 +57,21 @@ class Pyramid:
         `weights` is (cells * atoms), or (..., cells * atoms) for a classifier per region.
         """
         by_cell = weights.unflatten(-1, (self.cells, -1))
-        by_level = by_cell.split([level**2 for level in self.levels], dim=-2)
+        by_level = by_cell.split_with_sizes([level**2 for level in self.levels], dim=-2)
         parts = []
         for pooled, part, level in zip(maxima, by_level, self.levels, strict=True):
             # Each cell's weights answer everywhere; a box adds the answers at its own cells.
-            answers = (part @ pooled.flatten(-3, -2).mT).unflatten(-1, pooled.shape[-3:-1])
-            view = self._view(answers.movedim(-3, -1), level).unflatten(-1, (level, level))
-            own = view.diagonal(dim1=-4, dim2=-2).diagonal(dim1=-3, dim2=-2)
-            parts.append(own.sum((-2, -1)))
-        return torch.stack(parts).sum(0)
+            answers = part @ pooled.flatten(-3, -2).mT
+            rows, columns = pooled.shape[-3:-1]
+            *outer, cell, across = answers.stride()
+            tall, wide, down = self.box[0] // level, self.box[1] // level, columns * across
+            places = (rows - (level - 1) * tall, columns - (level - 1) * wide)
+            own = answers.as_strided(
+                (*answers.shape[:-2], level, level, *places),
+                (*outer, level * cell + tall * down, cell + wide * across, down, across),
+            )
+            parts.append(own.sum((-4, -3)))
+        return reduce(torch.add, parts)
 
     def _view(self, pooled: Tensor, level: int) -> Tensor:
         """(..., rows, columns, level, level, atoms): every box's cells, with nothing copied."""

@@ -33,8 +33,8 @@ class Scale:
         if (np.abs(target) >= region.margin - CONTEXT).any():
             return 1.0
         seen, known = _around(region, target), torch.lerp(self._mean, self._first, FIRST_SHARE)
-        change, both = seen - known, seen + known
-        stretches = [_stretch(change, both), _stretch(change.transpose(0, 1), both.transpose(0, 1))]
+        pair = torch.stack([seen, known])
+        stretches = [_stretch(pair), _stretch(pair.transpose(1, 2))]
         self._lessons += 1
         self._mean = torch.lerp(self._mean, seen, max(RATE, 1 / self._lessons))
         agreed = GAIN * sorted([0, *stretches])[1]
@@ -51,11 +51,16 @@ def _around(region: Region, target: np.ndarray) -> Tensor:
     return codes - codes.mean((0, 1))
 
 
-def _stretch(change: Tensor, both: Tensor) -> float:
-    """The slope, along the columns, of the Lucas-Kanade flow along the columns."""
-    slope = both[:, 1:] - both[:, :-1]
-    products = torch.stack([change[:, 1:] + change[:, :-1], slope]).mul_(slope).sum(-1)
-    moved, texture = (products.cpu().numpy() * taper(*slope.shape[:2])).sum(1)
+def _stretch(pair: Tensor) -> float:
+    """The slope of the flow from the second map to the first, both along the columns.
+
+    The flow is how much better the maps match a patch one way than the other. Being symmetric,
+    it has no bias when one map is blurrier, and fades to nothing when they are unrelated.
+    """
+    left, right = pair[:, :, :-1], pair[:, :, 1:]
+    sums = torch.cat([right * left.flip(0), (right - left).square_()]).sum(-1).cpu().numpy()
+    ahead, behind, *edges = (sums * taper(*sums.shape[1:])).sum(1)
+    moved, texture = ahead - behind, np.mean(edges, axis=0)
     places = np.arange(len(texture))
     places = places - places @ texture / (texture.sum() + 1e-9)
-    return float(-(places @ moved) / (places**2 @ texture + 1e-9))
+    return float(places @ moved / (places**2 @ texture + 1e-9))

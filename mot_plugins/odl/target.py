@@ -86,7 +86,8 @@ class Target:
 class ExtendedTarget(Target):
     """Adds a template, a motion prior and scale, and knows when the target is gone."""
 
-    LOST, DOUBTFUL, REGAINED = 0.2, 0.25, 0.4
+    LOST, DOUBTFUL, REGAINED, REGAINED_FAR = 0.3, 0.45, 0.5, 0.8
+    USUAL_RATE = 0.02
     TEMPLATE_SHARE = 0.5
     REACH, FAR_ODDS = 4.0, 0.7
     SWEEP = np.array([24, 24])
@@ -96,21 +97,22 @@ class ExtendedTarget(Target):
         self._template, self._scale = Template(region), Scale(region)
         near = np.exp(-0.5 * np.square(region.shifts / self.REACH).sum(0))
         self._prior = self.FAR_ODDS + (1 - self.FAR_ODDS) * near
-        self._frames = 0
+        self._frames, self._usual = 0, 0.7
         self._sweep: Iterator[np.ndarray] | None = None
 
     def follow(self, frame: np.ndarray) -> tuple[bool, float]:
         seen = self._look(frame, self.centre)
         needed = self.LOST if self._sweep is None else self.REGAINED
-        if seen.score < needed:
+        if seen.score < needed * self._usual:
             self._sweep = self._sweep or cycle(self._tiles(frame))
             hint = self._search(frame, next(self._sweep), self.SWEEP)
             far = self._look(frame, hint.centre)
-            if far.score < self.REGAINED:
+            if far.score < self.REGAINED_FAR * self._usual:
                 return False, seen.score
             seen = far
         self.centre, self._sweep = seen.centre, None
-        if seen.score >= self.DOUBTFUL:
+        if seen.score >= self.DOUBTFUL * self._usual:
+            self._usual += self.USUAL_RATE * (seen.score - self._usual)
             self._take_in(seen, frame)
         return True, seen.score
 

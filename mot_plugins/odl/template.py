@@ -1,18 +1,21 @@
 """A least-squares classifier on the unpooled codes, which sees what max pooling forgets."""
 
+from functools import cache
+
 import numpy as np
 import torch
 from torch import Tensor, fft
 
 from mot_plugins.odl.region import Region
 
-RATE = 0.04
-FIRST_SHARE = 0.2
+RATE = 0.1
+FIRST_SHARE = 0.0
 SPREAD = 1.0
 """Of the label around the target, in patches."""
 STIFFNESS = 1.0
 
 
+@cache
 def taper(rows: int, columns: int) -> np.ndarray:
     """Weights that fall smoothly towards the edges."""
     return np.sqrt(np.outer(np.hanning(rows + 2)[1:-1], np.hanning(columns + 2)[1:-1]))
@@ -57,7 +60,7 @@ class Template:
         self._step()
 
     def _step(self) -> None:
-        x = torch.lerp(self._mean, self._first, FIRST_SHARE)
+        x = torch.add(self._first * FIRST_SHARE, self._mean, alpha=1 - FIRST_SHARE)
         conjugate = x.conj_physical()
         power = (x * conjugate).sum(0).real
         start = self._weights - self._excess
@@ -73,4 +76,6 @@ class Template:
 
     def _shift(self, shift: np.ndarray) -> Tensor:
         """The factor on a spectrum that brings what lies at `shift` to the middle."""
-        return torch.exp(1j * (self._down * float(shift[0]) + self._across * float(shift[1])))
+        return torch.exp(self._down * complex(0, shift[0])) * torch.exp(
+            self._across * complex(0, shift[1])
+        )
