@@ -37,11 +37,17 @@ class Detector:
     detect: Callable[[Frame], Detections]
     names: Mapping[int, str] | None
     model: "YOLO | None" = None
+    at_once: int = 1  # frames that may be detected at the same time
 
 
 def face_finder(device: torch.device) -> Detector:
     find = FaceDetector(device)
-    return Detector(lambda frame: _look_closer(find, frame.image, find(frame.image)), FACES)
+
+    def detect(frame: Frame) -> Detections:
+        return _look_closer(find, frame.image, find(frame.image))
+
+    # In large pictures it is by far the slowest stage, so it needs more than one core.
+    return Detector(detect, FACES, at_once=2)
 
 
 def yolo_finder(weights: "str | os.PathLike[str] | YOLO", device: torch.device) -> Detector:

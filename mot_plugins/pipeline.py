@@ -2,10 +2,11 @@
 
 import logging
 import os
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from mot_plugins.adapters.files import read_detections
 from mot_plugins.detections import Detections, Tracks
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 FileName = str | os.PathLike[str]
 
 
@@ -97,7 +97,7 @@ class Pipeline:
             self._stack = stack.pop_all()
 
     def __iter__(self) -> Iterator[Step]:
-        for frame, detections in self._stage(map(self._detect, self._stage(self.reader))):
+        for frame, detections in self._detected():
             tracks = self.tracker.update(detections, frame.image)
             cut, people = self.tracker.cut, self.tracker.people
             yield Step(frame.number, frame.time, frame.image, tracks, cut, people)
@@ -119,8 +119,13 @@ class Pipeline:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _stage(self, items: Iterable[T]) -> Iterable[T]:
-        return self._stack.enter_context(closing(ahead(items))) if self._overlap else items
+    def _detected(self) -> Iterator[tuple[Frame, Detections | None]]:
+        if not self._overlap:
+            return map(self._detect, self.reader)
+        pool = ThreadPoolExecutor(self.detector.at_once)
+        self._stack.callback(pool.shutdown, cancel_futures=True)
+        jobs = ahead(pool.submit(self._detect, frame) for frame in self.reader)
+        return (job.result() for job in self._stack.enter_context(closing(jobs)))
 
     def _detect(self, frame: Frame) -> tuple[Frame, Detections | None]:
         skipped = (frame.number - 1) % self._every

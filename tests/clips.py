@@ -28,18 +28,20 @@ def encode(path, images, times=None, *, rotation=0, beep_at=None, codec="libx264
         if rotation:
             video.set_display_rotation(rotation)
         times = times or [index / 25 for index in range(len(images))]
+        packets = []
         if beep_at is not None:
             audio = file.add_stream("aac", rate=22050, layout="mono")
             clock = np.arange(round(times[-1] * 22050)) / 22050
             wave = np.sin(clock * 3000) * (clock > beep_at) * (clock < beep_at + 0.2) / 2
             sound = av.AudioFrame.from_ndarray(wave[None].astype(np.float32), "fltp", "mono")
             sound.sample_rate, sound.pts = 22050, 0
-            file.mux(audio.encode(sound) + audio.encode(None))
+            packets += audio.encode(sound) + audio.encode(None)
         for image, time in zip(images, times, strict=True):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "bgr24")
             frame.pts, frame.time_base = round(time / tick), tick
-            file.mux(video.encode(frame))
-        file.mux(video.encode(None))
+            packets += video.encode(frame)
+        packets += video.encode(None)
+        file.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
     return path
 
 

@@ -1,6 +1,8 @@
 import threading
 import traceback
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import cv2
@@ -61,10 +63,10 @@ def test_time_goes_on_rising_where_two_recordings_are_joined(tmp_path):
 def test_a_phone_video_comes_upright_as_opencv_shows_it(tmp_path, rotation):
     image = np.zeros((48, 64, 3), np.uint8)
     image[:16, :16] = 255
-    path = encode(tmp_path / "phone.mp4", [image], rotation=rotation)
+    path = encode(tmp_path / "phone.mp4", [image] * 3, rotation=rotation)
     shown = cv2.VideoCapture(str(path)).read()[1]
     assert shown[0, 0, 0] < 50
-    assert np.abs(read(path)[0][0].image.astype(int) - shown).mean() < 3
+    assert np.abs(read(path)[0][-1].image.astype(int) - shown).mean() < 3
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])
@@ -134,6 +136,15 @@ def test_a_stream_that_stalls_ends_with_what_came(tmp_path, monkeypatch):
     with camera(content[: len(content) * 3 // 4], b"ann:pw", stall=True) as host:
         frames, reader = read(f"http://ann:pw@{host}/live")
     assert len(frames) > 100 and "no answer" in reader.damage
+
+
+def test_a_stream_whose_picture_stops_ends_though_its_sound_goes_on(tmp_path, monkeypatch):
+    content = encode(tmp_path / "a.mkv", ramp(2), [0, 60], beep_at=1).read_bytes()
+    clock = count(step=0.1)
+    monkeypatch.setattr(reader_module, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    with camera(content, b"ann:pw") as host:
+        frames, reader = read(f"http://ann:pw@{host}/live")
+    assert len(frames) == 1 and "no picture" in reader.damage
 
 
 def test_the_sound_is_kept_in_step_and_the_format_suits_browsers(tmp_path):

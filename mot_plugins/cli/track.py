@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from mot_plugins.cli.running import Stop, add_output, add_source, new_folder, summarise
@@ -106,7 +106,7 @@ def _quick_imports() -> Iterator[None]:
 
 
 def _share_cores() -> None:
-    """Detection and tracking run at once, so give each half of the cores."""
+    """Two detections and the tracker run at once, so none of them should take every core."""
     import cv2
     import torch
 
@@ -159,6 +159,7 @@ def _annotate(
     total = len(recording.times)
     label = "Drawing (Ctrl-C to cut short)" if stop.reason else "Drawing"
     with open_source(source, sound=True) as reader, closing(ahead(reader)) as frames:
-        watched = stop.watch(islice(frames, total), label, total)
+        # Asking for one frame too many reads the sound that follows the last.
+        watched = stop.watch(takewhile(lambda f: f.number <= total, frames), label, total)
         drawn = outputs.save_video(reader, watched, recording.table, people.name)
     return drawn if drawn < total else None

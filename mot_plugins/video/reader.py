@@ -104,7 +104,7 @@ class _Video(Reader):
             )
         except av.FFmpegError as error:
             # The error itself quotes the whole URL.
-            raise InputError(f"cannot open {self.name} as a video: {_reason(error)}") from None
+            raise InputError(f"cannot open {self.name}: {_reason(error, opening=True)}") from None
         streams = self._container.streams
         videos = [
             s for s in streams.video if av.stream.Disposition.attached_pic not in s.disposition
@@ -149,7 +149,7 @@ class _Video(Reader):
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         """Every frame that can be had, going on past damage, and noting it."""
-        reached = 0.0
+        reached, seen = 0.0, time.monotonic()
         try:
             for packet in self._container.demux():
                 if packet.pts is not None and packet.time_base:
@@ -157,9 +157,12 @@ class _Video(Reader):
                     reached = max(reached, end - self._start)
                 if packet.size and packet.stream is self._video:
                     yield from self._decode_packet(packet)
+                    seen = time.monotonic()
+                elif self.live and time.monotonic() - seen > PATIENCE:
+                    raise TimeoutError(0, f"no picture for {PATIENCE:g} s")
                 elif packet.size and packet.stream is self._audio:
                     self._keep_sound(packet)
-        except av.FFmpegError as error:
+        except (av.FFmpegError, TimeoutError) as error:
             self.damage = f"{self.name} broke off after {reached:.1f} s: {_reason(error)}"
         else:
             # Some containers count their duration from zero and some from their start.
@@ -201,7 +204,9 @@ def _plausible(rate: float) -> float:
     return rate if 0 < rate <= 1000 else DEFAULT_RATE
 
 
-def _reason(error: av.FFmpegError) -> str:
+def _reason(error: av.FFmpegError | OSError, opening: bool = False) -> str:
+    if opening and isinstance(error, av.InvalidDataError):
+        return "it is no video, or it was cut short before its index was written"
     if isinstance(error, av.ExitError):
         return f"no answer for {PATIENCE:g} s"
     return str(error.strerror)
