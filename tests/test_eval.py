@@ -44,6 +44,10 @@ SAVED = {
     "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "blank lines": "\n" + CLEAN.replace("\n", "\n \n,,,,\n"),
     "ids as floats": joined(",", [[f"{float(cell)}" for cell in row] for row in ROWS]),
+    "columns reversed": joined(",", [row[::-1] for row in [HEADER.strip().split(","), *ROWS]]),
+    "class names": joined(",", [[*row[:7], "face"] for row in ROWS]),
+    "thousands": CLEAN.replace("1200.25", '"1,200.25"'),
+    "pasted": f"```csv\n{CLEAN}```",
     "unsorted": joined(",", ROWS[::-1]),
     "six columns": joined(",", [row[:6] for row in ROWS]),
     "other order": "id,frame,x1,y1,x2,y2\n1,1,10.5,20,40.5,60\n2,1,1200.25,20,1230.25,60\n"
@@ -56,6 +60,7 @@ BROKEN = {
     "line 3: a long row": CLEAN.replace("12.5", "12,5"),
     "line 3: 'abc' is not a plain number": CLEAN.replace("12.5", "abc"),
     "line 3: a value of the box is missing": CLEAN.replace("12.5", ""),
+    "line 1: '#REF!' is not a plain number": "#REF!" + CLEAN[1:],
     "line 2: the id is not a whole number": CLEAN.replace("1,2,", "1,2.5,"),
     "line 1: the box has a negative width": CLEAN.replace(",30,", ",-30,"),
     "line 1: '1,200' may have a decimal comma or a thousands": "1;1;1,200;20;30;40\n",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mot_plugins.errors import InputError
+from mot_plugins.errors import InputError, require
 
 if TYPE_CHECKING:
     from mot_plugins.evaluation.results import Row
@@ -51,12 +51,11 @@ def run(args: argparse.Namespace) -> int:
     if not sequences:
         raise InputError(
             f"no video in {args.folder} has ground truth: expected NAME_gt.xml or NAME_gt.txt for "
-            "a video NAME, or gt/gt.txt beside it; --truth names another folder"
+            "a video NAME, or gt.txt or gt/gt.txt beside it; --truth names another folder"
         )
     for video in unpaired:
         print(f"Skipping {video}, which has no ground truth", file=sys.stderr)
 
-    from mot_plugins.errors import require
     from mot_plugins.evaluation.results import as_markdown, complete, write_results
     from mot_plugins.evaluation.runs import Runner, combinations
 

@@ -115,8 +115,8 @@ def _drawn_on(truth: Table, path: Path) -> Size | None:
 
 
 def _each(truth: Table, change: Callable[[Table], Table]) -> Table:
-    parts = {name: getattr(truth, name) for name in ("unscored", "distractors")}
-    return replace(change(truth), **{name: part and change(part) for name, part in parts.items()})
+    unscored, distractors = (part and change(part) for part in (truth.unscored, truth.distractors))
+    return replace(change(truth), unscored=unscored, distractors=distractors)
 
 
 def _scaled(truth: Table, scale: np.ndarray) -> Table:

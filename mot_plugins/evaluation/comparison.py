@@ -64,14 +64,14 @@ def compare(
     placed = place(truth, truth_file, tracks, size, offset)
     if offset is None and single:
         _check_length(truth, tracks, truth_file, tracks_file)
-    if offset is None and placed.note is None:
+    if offset is None:
         zeros = (
             int(line)
             for rows in (true_rows, given_rows)
             if rows and "frame" in rows.columns
             for line in rows.lines[rows.columns["frame"] == 0]
         )
-        check_numbering(truth, tracks, (truth_file, tracks_file), next(zeros, 0))
+        check_numbering(placed.truth, tracks, (truth_file, tracks_file), next(zeros, 0))
     matching = match(placed.truth, tracks)
     if single and len(set(tracks.frames.tolist())) < len(tracks):
         raise InputError(f"{truth_file} is of one object, but {tracks_file} has several in a frame")

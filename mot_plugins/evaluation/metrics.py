@@ -1,7 +1,7 @@
 """Scores of tracks against ground truth."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -48,8 +48,10 @@ def score(truth: Table, tracks: Table) -> Scores:
 
 def summarise(matching: Matching) -> Scores:
     truth, tracks, matches = matching.truth, matching.tracks, matching.matches
-    names = ["mota", "motp", "idf1", *_COUNTS.values()]
-    found = _host().compute(_events(matching), metrics=names, return_dataframe=False)
+    events, compute = _events(matching), partial(_host().compute, return_dataframe=False)
+    names = {"mota", "motp", "idf1", *_COUNTS.values()} - {"num_fragmentations"}
+    found = compute(events.iloc[_turns(matching)], metrics=["num_fragmentations"])
+    found |= compute(events, metrics=list(names))
     counts = {ours: int(found[theirs]) for ours, theirs in _COUNTS.items()}
     _, ids, shared, _ = _tally(truth.ids[matches.true], tracks.ids[matches.given])
     return {
@@ -156,8 +158,23 @@ def _contenders(people: np.ndarray, ids: np.ndarray) -> np.ndarray:
     return (rank >= _largest(people, rank * private)[people])[rows]
 
 
+def _turns(matching: Matching) -> np.ndarray:
+    """The true rows where a person is first seen, found or lost.
+
+    They are all that fragmentations depend on, and motmetrics reads every row for each person.
+    """
+    found = np.zeros(len(matching.truth), bool)
+    found[matching.matches.true] = True
+    order = np.argsort(matching.truth.ids, kind="stable")
+    turned = (np.diff(matching.truth.ids[order]) != 0) | np.diff(found[order])
+    return order[np.append(True, turned)]
+
+
 def _events(matching: Matching) -> Any:
-    """The table of events that motmetrics' accumulator would hold, had it seen every pair."""
+    """The table of events that motmetrics' accumulator would hold, had it seen every pair.
+
+    It begins with a row for each true box.
+    """
     import pandas as pd
 
     truth, tracks, matches = matching.truth, matching.tracks, matching.matches

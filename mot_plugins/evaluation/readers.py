@@ -47,8 +47,8 @@ def checked_frames(rows: Rows) -> np.ndarray:
 
 def checked_boxes(rows: Rows) -> np.ndarray:
     boxes = rows.boxes()
-    rows.refuse(~np.isfinite(boxes).all(axis=1), "a value of the box is missing or not finite")
-    rows.refuse((sizes(boxes) < 0).any(axis=1), "the box has a negative width or height")
+    rows.refuse(~np.isfinite(boxes.sum(axis=1)), "a value of the box is missing or not finite")
+    rows.refuse(sizes(boxes).min(axis=1) < 0, "the box has a negative width or height")
     return boxes
 
 
@@ -97,11 +97,11 @@ def _set_aside(table: Table, rows: Rows) -> Table:
 def _one_object(rows: Rows) -> Table:
     """OTB: a box a frame. One of NaN or of no size means that the object is absent or lost."""
     boxes = rows.boxes()
-    rows.refuse(np.isinf(boxes).any(axis=1), "a value of the box is not finite")
+    rows.refuse(np.isinf(boxes).sum(axis=1) > 0, "a value of the box is not finite")
     ones = np.ones(len(boxes), np.int64)
     frames = ones.cumsum()
     table = Table(frames, ones, boxes, ones.astype(float), annotated=frames)
-    return table[(sizes(boxes) > 0).all(axis=1)]
+    return table[sizes(boxes).min(axis=1) > 0]
 
 
 class _Trajectories(ContentHandler):

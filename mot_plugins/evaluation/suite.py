@@ -41,6 +41,7 @@ def find_sequences(
     videos = [path for path in _visible(folder) if _is_video(path)]
     for video in videos:
         name, truth = _name(video.stem), video.parent / "gt" / "gt.txt"
+        truth = truth if truth.is_file() else video.with_name("gt.txt")
         siblings = [other for other in videos if other.parent == video.parent]
         if name.lower() in truths:
             truth = truths[name.lower()]

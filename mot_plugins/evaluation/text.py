@@ -33,11 +33,12 @@ _HEADINGS = {
     "cy": "cy yc ycenter ycentre centery centrey",
     "score": "score conf confidence flag",
     "class": "class classid",
-    "visibility": "visibility vis",
 }
 _COLUMNS = {word: name for name, words in _HEADINGS.items() for word in words.split()}
 _LAYOUTS = (OTB, ("x", "y", "x2", "y2"), ("cx", "cy", "w", "h"))
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE)
+_COMMENT = re.compile(r"```|#(?![A-Z/0]+[!?]|N/A)")  # and not a spreadsheet's error, as #DIV/0!
+_GROUPED = re.compile(r"[-+]?\d{1,3}(,\d{3})+\.\d+")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -106,9 +107,10 @@ def _content(path: Path, file: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 def _is_data(line: str) -> bool:
     cells = re.findall(r'[^,;|\s"]+', line)
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+    numbers = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
+    numeric = 2 * sum(numbers) > len(cells) > 1 or (len(cells) > 5 and all(numbers[:2]))
     unnamed_header = len(cells) > 5 and cells == [str(n) for n in range(len(cells))]  # by pandas
-    return 2 * numbers > len(cells) > 1 and line[0] != "#" and not unnamed_header
+    return numeric and not _COMMENT.match(line) and not unnamed_header
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -122,8 +124,9 @@ def _header(cells: Sequence[str]) -> dict[str, int]:
     places: dict[str, int] = {}
     for place, cell in enumerate(cells):
         word = re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell.lower())
-        if word in _COLUMNS:
-            places.setdefault(_COLUMNS[word], place)  # MOTChallenge ends with another x and y
+        # Beside bb_left and bb_top, MOTChallenge's x and y are a position in the world.
+        if word in _COLUMNS and not (word in ("x", "y") and word in places):
+            places[_COLUMNS[word]] = place
     return places if any(set(names) <= set(places) for names in _LAYOUTS) else {}
 
 
@@ -142,8 +145,10 @@ def _places(where: str, width: int, headers: list[dict[str, int]]) -> dict[str, 
         return {name: place for place, name in enumerate(OTB)}
     if width < 6:
         raise InputError(f"{where}: a short row of {width} values; expected {','.join(MOT[:6])}")
-    # Only MOT16's ground truth has nine columns; with ten, the last three are a position in 3D.
-    return {name: place for place, name in enumerate(MOT[: 8 if width == 9 else min(width, 7)])}
+    # Of nine columns, as in MOT16's ground truth, the eighth is a class; of ten, it is a position.
+    return {
+        name: place for place, name in enumerate(MOT[: 8 if width in (8, 9) else min(width, 7)])
+    }
 
 
 def _width(cells: list[str]) -> int:
@@ -168,13 +173,14 @@ def _parse(
     headers = [_header(_split(line.lstrip("# "), separator)[indent:]) for _, line in above]
     places = _places(f"{path}, line {first[0]}", width, headers)
     places = {name: at for name, at in places.items() if at < width or name not in MOT[6:]}
-    places.pop("visibility", None)
+    if "class" in places and not _NUMBER.fullmatch(cells[places["class"] + indent].strip()):
+        del places["class"]  # a name, where only MOT16's numbers have a meaning
     needed = max(places.values()) + 1
     wanted = [place + indent for place in places.values()]
 
     numbers, values, commas = array("q"), array("d"), _DecimalCommas(path)
     for number, line in chain([first], rest):
-        if line[0] == "#" or (above and line == above[-1][1]):
+        if _COMMENT.match(line) or (above and line == above[-1][1]):
             continue
         cells = _split(line, separator)
         found = _width(cells) - indent
@@ -205,8 +211,10 @@ class _DecimalCommas:
     certain: bool = False
 
     def read(self, cell: str, line: int) -> float:
-        cell = cell.strip()
+        cell = re.sub(r"[\xa0\u202f]", "", cell.strip())
         where = f"{self.path}, line {line}: {cell[:40]!r}"
+        if _GROUPED.fullmatch(cell):
+            cell = cell.replace(",", "")
         if "," in cell:
             self.first = self.first or where
             self.certain |= not _THOUSANDS.fullmatch(cell)
@@ -215,7 +223,8 @@ class _DecimalCommas:
                 float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")) if cell else math.nan
             )
         except ValueError:
-            raise InputError(f"{where} is not a plain number") from None
+            advice = "; remove its thousands separator" if "," in cell and "." in cell else ""
+            raise InputError(f"{where} is not a plain number{advice}") from None
 
     def check(self) -> None:
         if self.first and (self.point or not self.certain):

@@ -34,10 +34,11 @@ def describe(
     arrived[matches.true] = arrivals(matching)
 
     order = np.lexsort((truth.frames, truth.ids))
-    same = ~np.diff(np.stack([visits(truth), given, found])[:, order]).any(axis=0)
+    same = abs(np.diff(np.stack([visits(truth), given, found])[:, order])).sum(axis=0) == 0
     people: dict[int, list[tuple[int, int, int | None]]] = {}
-    switches, last_id = [], {}
-    for first, last in order[np.array(runs(same, len(truth)))].tolist():
+    last_id: dict[int, int] = {}
+    switches = []
+    for first, last in order[np.array(runs(same, len(truth)), np.int64)].tolist():
         person, frame, identity = int(truth.ids[first]), int(truth.frames[first]), int(given[first])
         end = int(truth.frames[last]) + 1
         people.setdefault(person, []).append((frame, end, identity if found[first] else None))
