@@ -76,14 +76,27 @@ class Motion:
         self._state[3, rows] *= share**2
         self._state[4, rows] *= share
 
-    def correct(self, rows: np.ndarray, boxes: np.ndarray) -> None:
+    def stir(self, drift: float, acceleration: float, turn: float) -> None:
+        """Add noise to the centres that is the same in pixels across and down.
+
+        `drift` and `acceleration` are shares of a box's shorter side, and `turn` of its speed.
+        """
+        size = np.maximum(self._state[0, :, 2:], 1) ** 2
+        side = size.min(axis=1, keepdims=True)
+        speed = np.square(self._state[1, :, :2]).sum(axis=1, keepdims=True)
+        self._state[2, :, :2] += drift**2 * side / size
+        self._state[3, :, :2] += (acceleration**2 * side + turn**2 * speed) / size
+
+    def correct(self, rows: np.ndarray, boxes: np.ndarray, jitter: Noise | None = None) -> None:
+        """Take in measured boxes. `jitter` replaces the usual one, and may have a row for each."""
+        noise = self._jitter if jitter is None else jitter**2
         state = self._state[:, rows]
         value, velocity, value_var, velocity_var, covariance = state
-        total = value_var + self._jitter
+        total = value_var + noise
         error = (_measure(boxes) - value) / total
         value += value_var * error
         velocity += covariance * error
         velocity_var -= covariance**2 / total
-        covariance *= self._jitter / total
-        value_var *= self._jitter / total
+        covariance *= noise / total
+        value_var *= noise / total
         self._state[:, rows] = state

@@ -1,7 +1,6 @@
-"""What the `odl` tracker's targets look like. Pixels are kept, and encoded only when asked for."""
+"""What the `odl` tracker's targets look like. Pixels are kept, and encoded only when needed."""
 
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,92 +12,99 @@ from mot_plugins.odl.classifiers import lssvm
 from mot_plugins.odl.pyramid import Pyramid
 from mot_plugins.reid.odl import OdlBackend, pool, windows
 
-BOX, MARGIN = (24, 6), (0, 2)
-VIEWS = 8
-PYRAMID = Pyramid(box=(12, 8), levels=(4,))
-REACH = (5, 5)
-GAMMA = 1.0
-SIG = 1.5
-PRIOR = 0.3
-STEPS = (-5, -2, 0, 2, 5)
-TOP = 3
-MIX = 0.0
+# Shapes are rows and columns of patches.
+_VIEW, _BESIDE = (24, 6), (0, 2)  # a box that is compared, and its surroundings
+_PYRAMID, _REACH = Pyramid(box=(12, 8), levels=(4,)), (4, 5)  # a box that is searched for
+_SHIFTS = np.mgrid[-_REACH[0] : _REACH[0] + 1, -_REACH[1] : _REACH[1] + 1].reshape(2, -1).T
+_VIEWS = 8  # kept of each target
+_USUAL = 0.7  # the similarity of two views of one object, until a target has shown its own
+_MIX = 0.3
 
 
 @dataclass
 class Look:
     """One target's appearance."""
 
-    views: deque[np.ndarray] = field(default_factory=lambda: deque(maxlen=VIEWS))
-    """The latest clear views that are not yet described."""
-    descriptors: np.ndarray | None = None
-    scene: np.ndarray | None = None
-    """The target and its surroundings when last detected, until the classifier has learned it."""
-    classifier: Tensor | None = None
+    views: deque[np.ndarray] = field(default_factory=lambda: deque(maxlen=_VIEWS))
+    descriptors: np.ndarray | None = None  # of the views before those
+    scene: np.ndarray | None = None  # the target in its surroundings, not yet learned
+    classifier: Tensor | None = None  # weights, and then the bias
 
 
 class Appearance:
-    """Compares and finds targets, all of a frame's in one batch, on one shared dictionary."""
+    """Compares and finds targets on one shared dictionary.
+
+    Each method takes an array of `Look`s, and sends them to the device and back as one batch.
+    """
 
     def __init__(self, device: torch.device) -> None:
-        self._features = OdlBackend(device)
-        steps = torch.tensor(STEPS, device=device)
-        offsets = torch.cartesian_prod(steps, steps)
-        self._rows, self._columns = (offsets + offsets.new_tensor(REACH)).T
-        self._labels = (-offsets.square().sum(1) / (2 * SIG**2)).exp()
-        grid = np.mgrid[-REACH[0] : REACH[0] + 1, -REACH[1] : REACH[1] + 1]
-        self._offsets = grid.reshape(2, -1).T
+        self._encode = OdlBackend(device).encode
+        # A classifier learns to answer 1 on its target, and about 0 on eight boxes around it.
+        steps = torch.tensor([-3, 0, 3], device=device)
+        shifts = torch.cartesian_prod(steps, steps)
+        self._places = (shifts + shifts.new_tensor(_REACH)).unbind(1)
+        self._labels = (-shifts.square().sum(1) / 4.5).exp()
 
-    def watch(self, looks: Sequence[Look], frame: np.ndarray, boxes: np.ndarray) -> None:
-        """Keep what `find` needs of each detected target."""
-        for look, scene in zip(looks, windows(frame, boxes, PYRAMID.box, REACH), strict=True):
-            look.scene = scene
+    def keep_scenes(self, looks: np.ndarray, frame: np.ndarray, boxes: np.ndarray) -> None:
+        """Keep what `find` will look for."""
+        for look, scene in zip(looks, windows(frame, boxes, _PYRAMID.box, _REACH), strict=True):
+            look.scene = scene.copy()
 
-    def remember(self, looks: Sequence[Look], frame: np.ndarray, boxes: np.ndarray) -> None:
-        """Keep a view of each target for `compare`."""
-        for look, view in zip(looks, windows(frame, boxes, BOX, MARGIN), strict=True):
+    def keep_views(self, looks: np.ndarray, frame: np.ndarray, boxes: np.ndarray) -> None:
+        """Keep what `compare` will compare with."""
+        for look, view in zip(looks, windows(frame, boxes, _VIEW, _BESIDE), strict=True):
             look.views.append(view.copy())
 
-    def compare(self, looks: Sequence[Look], frame: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-        """The similarity, from 0 to 1, of each target to each box."""
-        views = [*windows(frame, boxes, BOX, MARGIN), *(v for look in looks for v in look.views)]
-        described = pool(self._features.encode(np.stack(views)), MARGIN[1]).cpu().numpy()
+    def compare(self, looks: np.ndarray, frame: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+        """How much less each box resembles each target than the target's own views do each other.
+
+        The scale thus suits steady and changeable objects alike.
+        """
+        views = [*windows(frame, boxes, _VIEW, _BESIDE), *(v for look in looks for v in look.views)]
+        described = pool(self._encode(np.stack(views)), _BESIDE[1]).cpu().numpy()
         counts = [len(boxes), *(len(look.views) for look in looks)]
         candidates, *fresh = np.split(described, np.cumsum(counts)[:-1])
-        similarity = np.zeros((len(looks), len(boxes)))
-        for row, look, new in zip(similarity, looks, fresh, strict=True):
-            known = new if look.descriptors is None else np.concatenate([look.descriptors, new])
-            look.descriptors = known[-VIEWS:]
+        for look, new in zip(looks, fresh, strict=True):
+            known = [new] if look.descriptors is None else [look.descriptors, new]
+            look.descriptors = np.concatenate(known)[-_VIEWS:]
             look.views.clear()
-            row[:] = np.sort(look.descriptors @ candidates.T, axis=0)[-TOP:].mean(0)
-        return similarity
+        sums = np.stack([look.descriptors.sum(0) for look in looks])
+        n = np.array([len(look.descriptors) for look in looks])[:, None]
+        # A sum of unit vectors has the squared length n, plus the similarity of every pair.
+        own = (np.square(sums).sum(1, keepdims=True) - n + 2 * _USUAL) / (n * (n - 1) + 2)
+        return own - sums @ candidates.T / n
 
     def find(
-        self, looks: Sequence[Look], frame: np.ndarray, boxes: np.ndarray
+        self, looks: np.ndarray, frame: np.ndarray, boxes: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Search around each target's expected box: the best boxes, and their scores, about 0..1."""
+        """Search around the expected boxes. Gives the best boxes, and their scores, about 0..1."""
         self._train([look for look in looks if look.scene is not None])
         classifiers = torch.stack([look.classifier for look in looks])
-        maxima = PYRAMID.maxima(self._features.encode(windows(frame, boxes, PYRAMID.box, REACH)))
-        scores = PYRAMID.scores(maxima, classifiers[:, :-1]).flatten(1) + classifiers[:, -1:]
-        scores = scores.cpu().numpy()
-        likely = scores - PRIOR * np.square(self._offsets / REACH).sum(1) * scores.max(
-            1, keepdims=True
-        ).clip(0)
+        maxima = _PYRAMID.maxima(self._encode(windows(frame, boxes, _PYRAMID.box, _REACH)))
+        answers = _PYRAMID.scores(maxima, classifiers[:, :-1]).flatten(1) + classifiers[:, -1:]
+        scores = answers.cpu().numpy()
+        # Of two lookalikes, the one nearer the expected place wins.
+        distances = np.square(_SHIFTS / _REACH).sum(1)
+        likely = scores - distances * scores.max(1, keepdims=True).clip(0) / 2
         best = likely.argmax(1)
-        near = np.abs(self._offsets - self._offsets[best, None]).max(-1) <= 1
+        # A weighted mean with its neighbours places the peak between patches.
+        near = np.abs(_SHIFTS - _SHIFTS[best, None]).max(-1) <= 1
         weights = near * np.exp(10 * (likely - likely.max(1, keepdims=True)))
-        offsets = weights @ self._offsets / weights.sum(1, keepdims=True)
-        moves = (offsets / PYRAMID.box)[:, ::-1] * sizes(boxes)
+        shifts = weights @ _SHIFTS / weights.sum(1, keepdims=True)
+        moves = (shifts / _PYRAMID.box)[:, ::-1] * sizes(boxes)
         return boxes + np.hstack([moves, moves]), scores[np.arange(len(best)), best]
 
-    def _train(self, looks: Sequence[Look]) -> None:
+    def _train(self, looks: list[Look]) -> None:
         if not looks:
             return
-        maxima = PYRAMID.maxima(self._features.encode(np.stack([look.scene for look in looks])))
-        features = PYRAMID.features(maxima, self._rows, self._columns)
-        weights, bias = lssvm(features, self._labels.expand(len(looks), -1), GAMMA)
-        for look, classifier in zip(looks, torch.cat([weights, bias[:, None]], 1), strict=True):
-            if MIX and look.classifier is not None:
-                classifier = torch.lerp(classifier, look.classifier, MIX)
+        scenes = np.stack([look.scene for look in looks if look.scene is not None])
+        features = _PYRAMID.features(_PYRAMID.maxima(self._encode(scenes)), *self._places)
+        weights, bias = lssvm(features, self._labels.expand(len(looks), -1), gamma=1.0)
+        new = torch.cat([weights, bias[:, None]], dim=1)
+        old = [
+            row if look.classifier is None else look.classifier
+            for look, row in zip(looks, new, strict=True)
+        ]
+        # Some of the last classifier stays, so that one bad box does not replace the target.
+        for look, classifier in zip(looks, new.lerp(torch.stack(old), _MIX), strict=True):
             look.scene, look.classifier = None, classifier
