@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from mot_plugins.errors import SetupError as SetupError
     from mot_plugins.odl.tracker import ObjectTracker as ObjectTracker
     from mot_plugins.people import People as People
+    from mot_plugins.pipeline import track as track
     from mot_plugins.plugin import identities as identities
     from mot_plugins.plugin import register as register
     from mot_plugins.reid.registry import register_backend as register_backend
-    from mot_plugins.pipeline import track as track
     from mot_plugins.settings import config as config
     from mot_plugins.trackers.tracker import Tracker as Tracker
 

@@ -15,8 +15,10 @@ from mot_plugins.reid.photos import Photo, describe_photo
 from mot_plugins.renn.gallery import ANY_CLASS, Gallery
 from mot_plugins.renn.memory import PINNED
 from mot_plugins.renn.store import Store, store_for
+from mot_plugins.renn.voting import identify
 
 _MAX_NAME = 200
+_ENROLL_SEPARATION = 4.5  # stricter than tracking: a name on the wrong person is hard to notice
 
 
 @dataclass(frozen=True)
@@ -108,11 +110,11 @@ class People:
             describer = Describer(reid or contents.reid or "sface", None, torch.device(device))
             describer.bind(contents, self.store.path)
             vectors = np.stack([describe_photo(describer, photo) for photo in photos])
-            id = self._names().get(name) or gallery.identify(vectors)
+            id = self._names().get(name) or identify(gallery, vectors, _ENROLL_SEPARATION)
             if not id or gallery.identities[id].name not in (None, name):
                 id = gallery.issue(ANY_CLASS)
             gallery.identities[id].name = name
-            gallery.store(vectors, id, source=PINNED)
+            gallery.memory.add(vectors, id, source=PINNED)
             return id
 
     def merge(self, first: int | str, second: int | str, force: bool = False) -> int:

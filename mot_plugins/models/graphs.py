@@ -92,6 +92,11 @@ def yunet(path: Path) -> bytes:
         )
         # YuNet's own score is the root of this product; the product suits YOLO's thresholds.
         score = add("Mul", face, thing)
+        # Only local peaks count: YOLO's suppression is too mild for YuNet's neighbouring boxes.
+        shape = add("Concat", [0, 1, -1], add("Reshape", columns, [1]), axis=0)
+        peaks = add("MaxPool", add("Reshape", score, shape), kernel_shape=[3, 3], pads=[1] * 4)
+        beaten = add("Less", score, add("Reshape", peaks, [0, 1, -1]))
+        score = add("Where", beaten, 0.0, score)
 
         rows = [add("Mul", add("Add", pair(box, 0), cell), float(stride))]
         rows += [add("Mul", add("Exp", pair(box, 1)), float(stride)), score]

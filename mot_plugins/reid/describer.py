@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -15,6 +16,12 @@ from mot_plugins.renn.file import Contents
 _BATCH = 16  # bounds a network's working memory in a crowd
 
 
+@dataclass(frozen=True)
+class View:
+    vector: np.ndarray  # of unit length
+    confidence: float  # from 0 to 1
+
+
 class Describer:
     def __init__(self, spec: str, names: Mapping[int, str] | None, device: torch.device) -> None:
         if spec == "auto":
@@ -25,13 +32,13 @@ class Describer:
         self.count = 0
         self._width = 0
 
-    def __call__(self, frame: np.ndarray, detections: Detections) -> list[np.ndarray | None]:
-        """A unit descriptor for each detection, or None where the backend has none."""
+    def __call__(self, frame: np.ndarray, detections: Detections) -> list[View | None]:
+        """A view for each detection, or None where the backend has none."""
         self.count += len(detections)
         return [
-            vector
+            view
             for start in range(0, len(detections), _BATCH)
-            for vector in self._describe(frame, detections[start : start + _BATCH])
+            for view in self._describe(frame, detections[start : start + _BATCH])
         ]
 
     def bind(self, contents: Contents, label: object) -> None:
@@ -55,7 +62,7 @@ class Describer:
         gallery.memory.move_to(self.device)
         self._width = gallery.memory.vectors.shape[1]
 
-    def _describe(self, frame: np.ndarray, detections: Detections) -> list[np.ndarray | None]:
+    def _describe(self, frame: np.ndarray, detections: Detections) -> list[View | None]:
         vectors = np.asarray(self.backend.describe(frame, detections), np.float32)
         if vectors.ndim != 2 or len(vectors) != len(detections):
             raise InputError(
@@ -70,4 +77,8 @@ class Describer:
                     f"reid: {self.spec} gave {vectors.shape[1]} numbers for a descriptor, and the "
                     f"memory holds {self._width}: use the same model, or another memory"
                 )
-        return [vectors[row] / norms[row] if usable[row] else None for row in range(len(vectors))]
+        clear = getattr(self.backend, "clear_length", 0)
+        return [
+            View(vector / norm, (norm / max(clear, norm)) ** 2) if ok else None
+            for vector, norm, ok in zip(vectors, norms.tolist(), usable, strict=True)
+        ]

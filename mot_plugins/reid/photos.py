@@ -24,10 +24,10 @@ def describe_photo(describer: Describer, photo: Photo) -> np.ndarray:
     subject = Detections([[0, 0, *image.shape[1::-1]]])
     if isinstance(describer.backend, FaceBackend):
         subject = _main_face(describer.backend, image, label)
-    [vector] = describer(image, subject)
-    if vector is None:
+    [view] = describer(image, subject)
+    if not view:
         raise InputError(f"{describer.spec} cannot describe {label}: use a clearer photograph")
-    return vector
+    return view.vector
 
 
 def _read(path: str | os.PathLike[str]) -> np.ndarray:

@@ -26,6 +26,7 @@ def align(frame: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
 
 class SFace(FaceBackend):
     dimension = 128
+    clear_length = 10.0  # profiles and blurred faces get shorter descriptors
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)

@@ -6,61 +6,70 @@ from collections import deque
 import numpy as np
 
 _KEPT = 500  # samples of each kind
-_PRIOR_PAIRS = 3  # the prior counts as this many pairs of strangers
-_PRIOR_SPREAD = 0.06  # of log distance, for a backend that states its strangers' distance
-_BLIND_SPREAD = 0.2  # and for one that does not
-_TINY = 1e-3  # distances below this are rounding error
+_SPREAD = 0.06  # of log distance, assumed of a backend that states its strangers' distance
+_BLIND_SPREAD = 0.12  # and of one that does not
+_CENTRE_PRIOR, _SPREAD_PRIOR = 3, 8  # how many pairs of strangers each assumption counts as
+_TINY = 1e-3  # a distance below this is rounding error
 
 
 class Calibration:
     """Models the distance between strangers as log-normal.
 
-    Args:
+    Attributes:
         prior: a typical stranger's distance, if the backend states one.
+        strangers: for two tracks seen together, their two ids and their distance.
+        repeats: distances between a view and the earlier views of its track.
+        others: distances between tracks that were not seen together, so may be one person.
     """
 
-    def __init__(self, prior: float | None = None) -> None:
-        self.prior = prior
-        self.strangers: dict[tuple[int, int], float] = {}  # by pair of ids seen together
-        self.repeats: deque[float] = deque(maxlen=_KEPT)  # between views within a track
-        self.others: deque[float] = deque(maxlen=_KEPT)  # between tracks that may be one person
+    def __init__(self) -> None:
+        self.prior: float | None = None
+        self.strangers: dict[tuple[int, int], tuple[int, int, float]] = {}
+        self.repeats: deque[float] = deque(maxlen=_KEPT)
+        self.others: deque[float] = deque(maxlen=_KEPT)
         self._fit: tuple[float, float] | None = None
 
-    def add_strangers(self, first: int, second: int, distance: float) -> None:
-        """Each pair counts once, however long it stays on screen."""
-        self.strangers[min(first, second), max(first, second)] = distance
+    def add_strangers(self, tracks: tuple[int, int], ids: tuple[int, int], distance: float) -> None:
+        """Two tracks count once, however long they stay on screen."""
+        self.strangers[min(tracks), max(tracks)] = (min(ids), max(ids), distance)
         if len(self.strangers) > _KEPT:
             del self.strangers[next(iter(self.strangers))]
         self._fit = None
-
-    def add_repeat(self, distance: float) -> None:
-        self.repeats.append(distance)
 
     def add_other(self, distance: float) -> None:
         self.others.append(distance)
         self._fit = None
 
-    def limit(self, separation: float, people: int = 1) -> float:
-        """The distance that lies `separation` deviations below strangers; 0 if nothing is known.
+    def limit(self, separation: float) -> float:
+        """The distance that lies `separation` deviations below a typical stranger's."""
+        centre, spread = self._fit = self._fit or self._estimate()
+        return math.exp(centre - spread * separation)
 
-        The more `people` there are to be mistaken for, the nearer a match must be.
-        """
-        self._fit = self._fit or self._estimate()
-        centre, spread = self._fit
-        return math.exp(centre - spread * math.sqrt(separation**2 + 2 * math.log(max(people, 1))))
+    def separation(self, distance: float) -> float:
+        """The inverse of `limit`."""
+        centre, spread = self._fit = self._fit or self._estimate()
+        return (centre - math.log(max(distance, _TINY))) / spread
+
+    def is_unusual(self, distance: float, separation: float, slack: float) -> bool:
+        """Whether a view is too far from its track's others, for this backend, to be of one object."""
+        if distance <= self.limit(separation) or not (self.prior or self.strangers):
+            return False
+        return len(self.repeats) < 5 or distance > slack * np.quantile(self.repeats, 0.95)
 
     def _estimate(self) -> tuple[float, float]:
-        if self.prior:
-            centre, spread = math.log(self.prior), _PRIOR_SPREAD
-        else:
-            # Some of these pairs are one person, which only makes the guess more cautious.
-            known = [*self.others, *self.strangers.values()]
-            centre, spread = math.log(max(np.median(known or [0]), _TINY)), _BLIND_SPREAD
-        if not self.strangers:
+        distances = [distance for _, _, distance in self.strangers.values()]
+        # Some of the others are one person, which only makes a guess from them more cautious.
+        guess = self.prior or np.median(distances or list(self.others) or [0])
+        centre, spread = math.log(max(guess, _TINY)), _SPREAD if self.prior else _BLIND_SPREAD
+        if not distances:
             return centre, spread
-        # Quantiles, as a mirror or a doubled detection puts one person among the strangers.
-        low, middle = np.log(
-            np.maximum(np.quantile(list(self.strangers.values()), [0.16, 0.5]), _TINY)
-        )
-        trust = len(self.strangers) / (len(self.strangers) + _PRIOR_PAIRS)
-        return centre + trust * (middle - centre), spread + trust * (middle - low - spread)
+        logs = np.log(np.maximum(distances, _TINY))
+        middle = np.median(logs)
+        # Clipped, as a mirror puts one person among the strangers.
+        errors = np.abs(logs - middle)
+        measured = np.sqrt(np.mean(np.minimum(errors, 4.5 * np.median(errors)) ** 2))
+        # The same two people met again say less than two new ones.
+        pairs = len({sample[:2] for sample in self.strangers.values()})
+        samples = math.sqrt(pairs * len(logs)) - 1
+        centre += (middle - centre) * pairs / (pairs + _CENTRE_PRIOR)
+        return centre, spread + (measured - spread) * samples / (samples + _SPREAD_PRIOR)

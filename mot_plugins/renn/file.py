@@ -49,7 +49,7 @@ def encode(contents: Contents, next_id: int) -> bytes:
             for id, each in known.items()
         ],
         "merges": list(gallery.merges.items()),
-        "strangers": [[*pair, distance] for pair, distance in calibration.strangers.items()],
+        "strangers": [[*tracks, *sample] for tracks, sample in calibration.strangers.items()],
         "repeats": list(calibration.repeats),
         "others": list(calibration.others),
     }
@@ -95,8 +95,8 @@ def _decode(arrays: dict[str, np.ndarray], path: Path) -> Contents:
         gallery.identities[each["id"]] = Identity(
             each["class"], each["name"], each["seen"], set(each["apart"]), dict(each["joined"])
         )
-    for first, second, distance in header["strangers"]:
-        gallery.calibration.add_strangers(first, second, distance)
+    for track, other_track, id, other_id, distance in header["strangers"]:
+        gallery.calibration.add_strangers((track, other_track), (id, other_id), distance)
     gallery.calibration.repeats.extend(header["repeats"])
     gallery.calibration.others.extend(header["others"])
     descriptors, rows = arrays.pop("descriptors"), arrays.pop("rows")

@@ -1,24 +1,14 @@
-"""The identities behind the memory: their ids, names and merges, and voting between them."""
+"""The identities behind the memory: their ids, names and merges."""
 
 import time
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from mot_plugins.renn.calibration import Calibration
-from mot_plugins.renn.matching import Matches
 from mot_plugins.renn.memory import Memory
 
 ANY_CLASS = -1
-MAX_RATIO = 0.85  # of the nearest query's distance to the second nearest's
-SEPARATION = 3.0  # outside a tracker, whose settings give its own
-
-
-def pool(views: np.ndarray) -> np.ndarray:
-    total = views.sum(axis=0)
-    return total / np.linalg.norm(total)
 
 
 @dataclass
@@ -28,14 +18,6 @@ class Identity:
     seen: float = field(default_factory=time.time)
     apart: set[int] = field(default_factory=set)  # ids seen with it, so certainly someone else
     joined: dict[int, str | None] = field(default_factory=dict)  # ids merged in; a name they gave
-
-
-@dataclass
-class Vote:
-    """What one identity's descriptors say of one query."""
-
-    weight: float = 0  # their squared margins, summed
-    margin: float = 0  # the best: 0 at the threshold, 1 for a copy
 
 
 class Gallery:
@@ -63,31 +45,8 @@ class Gallery:
             id = self.merges[id]
         return id
 
-    def match(self, queries: np.ndarray, separation: float) -> Matches:
-        """Match the unit descriptors (Q, D) of objects that are seen together."""
-        limit = self.calibration.limit(separation, len(self.memory.counts))
-        return self.memory.match(queries, MAX_RATIO, limit / MAX_RATIO)
-
-    def vote(self, matches: Matches, kinds: Sequence[int]) -> list[dict[int, Vote]]:
-        """For each query, whose class is in `kinds`, the votes of the identities of that class."""
-        ballots: list[dict[int, Vote]] = [defaultdict(Vote) for _ in kinds]
-        owners = self.memory.rows["owner"][matches.rows].tolist()
-        margins = (1 - matches.ratios / MAX_RATIO).tolist()
-        for query, owner, margin in zip(matches.queries.tolist(), owners, margins, strict=True):
-            kind = self.identities[owner].kind
-            if kind == kinds[query] or ANY_CLASS in (kind, kinds[query]):
-                vote = ballots[query][owner]
-                vote.weight += margin**2
-                vote.margin = max(vote.margin, margin)
-        return [dict(ballot) for ballot in ballots]
-
-    def identify(self, views: np.ndarray, separation: float = SEPARATION) -> int | None:
-        """Who unit descriptors (N, D) of one subject show, if anyone known."""
-        [ballot] = self.vote(self.match(pool(views)[None], separation), [ANY_CLASS])
-        return max(ballot, key=lambda id: ballot[id].weight, default=None)
-
-    def store(self, vectors: np.ndarray, id: int, origin: int = 0, source: int = 0) -> None:
-        self.memory.add(vectors, id, origin, source)
+    def trim(self) -> None:
+        """Get back within the capacity. Named people are never evicted."""
         named = (id for id, identity in self.identities.items() if identity.name)
         for evicted in self.memory.trim(named):
             self.forget(evicted)
@@ -147,10 +106,10 @@ class Gallery:
         """Whether anything is kept by which to know this identity again."""
         return id in self.memory.counts or bool(self.identities[id].name)
 
-    def expire(self, before: float) -> None:
+    def expire(self, before: float, keep: set[int]) -> None:
         """Forget the unnamed identities that were last seen before a time."""
         for id, identity in list(self.identities.items()):
-            if identity.seen < before and not identity.name:
+            if identity.seen < before and not identity.name and id not in keep:
                 self.forget(id)
 
     def _drop(self, id: int) -> Identity:

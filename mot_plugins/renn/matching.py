@@ -12,10 +12,11 @@ class Matches:
 
     rows: np.ndarray  # its row in the memory
     queries: np.ndarray  # its nearest query
-    ratios: np.ndarray  # distance to that query over distance to the second nearest
+    distances: np.ndarray  # to that query
+    ratios: np.ndarray  # that distance over the distance to the second nearest
 
     def __getitem__(self, chosen: np.ndarray) -> "Matches":
-        return Matches(self.rows[chosen], self.queries[chosen], self.ratios[chosen])
+        return Matches(*(column[chosen] for column in vars(self).values()))
 
 
 def reverse_nearest(
@@ -34,5 +35,7 @@ def reverse_nearest(
     best, nearest = torch.cat([similarities[rows], cap], dim=1).topk(2, dim=1)
     distances = (2 - 2 * best).clamp_min(1e-6).sqrt()
     ratios = distances[:, 0] / distances[:, 1]
-    found = Matches(*(part.cpu().numpy() for part in (rows, nearest[:, 0], ratios)))
+    found = Matches(
+        *(part.cpu().numpy() for part in (rows, nearest[:, 0], distances[:, 0], ratios))
+    )
     return found[found.ratios < max_ratio]

@@ -123,6 +123,9 @@ class Memory:
         self._rows[holes] = self._rows[fillers]
         self._size = end
 
+    def mean(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return (self._tensor(weights) @ self._vectors[rows]).cpu().numpy()
+
     def where(self, column: str, value: int) -> np.ndarray:
         return np.flatnonzero(self.rows[column] == value)
 

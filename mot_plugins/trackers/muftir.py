@@ -24,9 +24,9 @@ class MuftirLinker:
         if detections is None:
             return Tracks.empty()
         rows = np.flatnonzero(detections.scores >= self._min_score)
-        vectors = self._describer(frame, detections[rows])
-        rows = rows[[vector is not None for vector in vectors]] if len(rows) else rows
-        described = [vector for vector in vectors if vector is not None]
+        views = self._describer(frame, detections[rows])
+        rows = rows[np.array([view is not None for view in views], bool)]
+        described = [view.vector for view in views if view]
         ids = self._memory.observe(np.array(described))
         found = detections[rows]
         return Tracks(found.boxes, ids, found.scores, found.classes, rows)[ids > 0]

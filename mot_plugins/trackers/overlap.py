@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mot_plugins.boxes import areas, centres, iou, sizes
+from mot_plugins.boxes import areas, centres, intersection, iou, sizes
 from mot_plugins.detections import Detections, Tracks
 from mot_plugins.trackers.linker import assign
 from mot_plugins.trackers.motion import Motion
@@ -10,6 +10,7 @@ from mot_plugins.trackers.motion import Motion
 _MAX_GAP = 30  # frames that a track outlives its last detection
 _MIN_OVERLAP = 0.2
 _SURE_OVERLAP = 0.5  # asked of a weak detection, and of one of another class
+_SURE_SCORE = 0.8  # such a detection is an object of its own, whatever it overlaps
 _MAX_JUMP = 2.5  # box sizes from one frame to the next
 
 _TRACK = np.dtype([("id", np.int64), ("kind", np.int64), ("score", np.float32), ("gap", np.int64)])
@@ -39,7 +40,7 @@ class OverlapLinker:
         tracks["gap"] += 1
         strong[columns] = False
         if strong.any():
-            born = np.flatnonzero(strong)
+            born = _distinct(detections, np.flatnonzero(strong), columns)
             rows = np.concatenate([rows, np.arange(len(born)) + len(tracks)])
             columns = np.concatenate([columns, born])
             tracks = self._start(detections.boxes[born])
@@ -78,3 +79,13 @@ class OverlapLinker:
         self._motion.add(boxes)
         self._tracks = np.concatenate([self._tracks, born])
         return self._tracks
+
+
+def _distinct(detections: Detections, rows: np.ndarray, linked: np.ndarray) -> np.ndarray:
+    """Leave out second boxes on one object: as tracks, they would count as certain strangers."""
+    boxes, scores = detections.boxes, detections.scores
+    larger = np.maximum(areas(boxes[rows, None]), areas(boxes))
+    doubled = intersection(boxes[rows, None], boxes) > 0.45 * larger
+    doubled &= detections.classes[rows, None] == detections.classes
+    doubled &= (scores[rows, None] < scores) | np.isin(np.arange(len(boxes)), linked)
+    return rows[(scores[rows] >= _SURE_SCORE) | ~doubled.any(axis=1)]

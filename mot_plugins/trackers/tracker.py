@@ -24,11 +24,11 @@ from mot_plugins.settings import (
     RennSettings,
     Settings,
 )
-from mot_plugins.trackers import cuts
 from mot_plugins.trackers.linker import Linker
 from mot_plugins.trackers.muftir import MuftirLinker
 from mot_plugins.trackers.overlap import OverlapLinker
 from mot_plugins.trackers.recogniser import Recogniser
+from mot_plugins.trackers.shots import Shots
 
 
 class Tracker:
@@ -80,7 +80,7 @@ class Tracker:
         """Start afresh for another video. People in a memory file, or shared ones, are kept."""
         settings, before = self.settings, self._recogniser
         self.cut = False
-        self._cuts = cuts.CutDetector()
+        self._shots = Shots()
         self._linker = self._make_linker()
         self.people = self._shared or People(getattr(settings, "memory", None))
         if isinstance(settings, RennSettings) and self._describer:
@@ -91,22 +91,25 @@ class Tracker:
     def update(self, detections: Detections | None, frame: np.ndarray) -> Tracks:
         """Take the next frame (BGR or grey, uint8). Pass None if the detector was not run on it."""
         frame = as_bgr(frame)
-        small = cuts.thumbnail(frame)
         kept = None
         if detections is not None:
             kept = np.flatnonzero(_usable(detections, frame))
             if len(kept) < len(detections):
                 detections = detections[kept]
-        if isinstance(self.settings, Settings) and not detections and cuts.is_blank(small):
-            self.cut = False  # the picture is lost, and the shot may well go on after it
-            self._linker.update(Detections(), frame)
-            return self._recognise(Tracks.empty(), None, frame)
-        self.cut = self._cuts.update(small)
-        if self.cut and isinstance(self.settings, Settings):
-            self._linker.end_shot()
-            if self._recogniser:
+        shots = self._shots
+        self.cut = shots.update(frame)
+        if isinstance(self.settings, Settings):  # Ultralytics' trackers run as they are
+            if shots.interrupted and not detections:
+                return Tracks.empty()  # time stands still, as the shot may well go on
+            if self.cut:
+                self._linker.end_shot()
+            if self._recogniser and self.cut:
                 self._recogniser.end_shot()
-        tracks = self._recognise(self._linker.update(detections, frame), detections, frame)
+            elif self._recogniser and shots.resumed:
+                self._recogniser.doubt_all()
+        tracks = self._linker.update(detections, frame)
+        if self._recogniser:
+            tracks = self._recogniser.update(tracks, None if shots.blank else detections, frame)
         if kept is None:
             return tracks
         return replace(tracks, indices=np.append(kept, -1)[tracks.indices])
@@ -121,9 +124,6 @@ class Tracker:
 
     def __exit__(self, *error: object) -> None:
         self.close()
-
-    def _recognise(self, tracks: Tracks, found: Detections | None, frame: np.ndarray) -> Tracks:
-        return self._recogniser.update(tracks, found, frame) if self._recogniser else tracks
 
     def _make_linker(self) -> Linker:
         settings = self.settings

@@ -1,13 +1,16 @@
 """Cheap judgements of a box's pixels, made before any descriptor is paid for."""
 
+import math
+
 import cv2
 import numpy as np
 
-from mot_plugins.boxes import areas, intersection, sizes
+from mot_plugins.boxes import areas, intersection
 from mot_plugins.reid.crops import crop
 
 _SIDE = 32
 _GLANCE = 4
+_EXPOSED = 0.8
 
 
 def patch(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -24,21 +27,28 @@ def change(before: np.ndarray, after: np.ndarray) -> float:
     return cv2.norm(before, after, cv2.NORM_L1) / (sum(cv2.sumElems(before)) + 20 * before.size)
 
 
-def exposure(boxes: np.ndarray, height: int, width: int) -> np.ndarray:
-    """The share of each box that is in the picture and under no other box of about its size."""
+def exposure(boxes: np.ndarray, height: int, width: int) -> list[float]:
+    """The share of each box that is in the picture and not behind another."""
     area = areas(boxes)
     shared = intersection(boxes[:, None], boxes)
     np.fill_diagonal(shared, 0)
-    # A much larger box surrounds this one, as a person does their face, and need not hide it.
-    shared *= area < 4 * area[:, None]
+    # A smaller box is likely behind this one, and a far larger one around it, like a body.
+    shared *= (area > 0.7 * area[:, None]) & (area < 9 * area[:, None])
     inside = intersection(boxes, np.array([0, 0, width, height], np.float32))
-    return (inside - shared.max(axis=1, initial=0)) / np.maximum(area, 1)
+    return ((inside - shared.max(axis=1, initial=0)) / np.maximum(area, 1)).tolist()
 
 
 def clarity(patch: np.ndarray, box: np.ndarray) -> float:
-    """0 for a tiny, flat or blurred view, rising to 1."""
-    grey = cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY)
+    """From 0 to 1. It is 0.5 at 16 pixels, or when blurred to about as little detail."""
+    # The middle only, as the edges of a blurred face's box may hold a sharp background.
+    grey = cv2.cvtColor(patch[4:-4, 4:-4], cv2.COLOR_BGR2GRAY)
     detail = cv2.norm(cv2.Laplacian(grey, cv2.CV_16S), cv2.NORM_L1) / grey.size
-    sharpness = detail / (cv2.meanStdDev(grey)[1].item() + 2)
-    size = np.sqrt(sizes(box).prod())
-    return float(np.clip(min((size - 12) / 24, (sharpness - 0.1) / 0.2), 0, 1))
+    sharpness = (detail + 1) / (cv2.meanStdDev(grey)[1].item() + 2)
+    left, top, right, bottom = box.tolist()
+    side = math.sqrt(max((right - left) * (bottom - top), 0))
+    return min(side / 32, sharpness / 0.5, 1)
+
+
+def visibility(exposure: float) -> float:
+    """0 for a box with too much of something else in it, rising to 1."""
+    return min(max((exposure - _EXPOSED) / (1 - _EXPOSED) + 0.5, 0), 1)

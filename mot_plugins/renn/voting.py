@@ -1,0 +1,77 @@
+"""Turns the matches of single descriptors into evidence for whole identities."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from mot_plugins.renn.gallery import ANY_CLASS, Gallery
+from mot_plugins.renn.matching import Matches
+
+MAX_RATIO = 0.98  # of the nearest query's distance to the second nearest's
+_REACH = 1.5  # deviations short of the threshold at which a descriptor still casts a vote
+_LONE_VOTE = 0.5  # deviations taken off a match that the rest of its identity does not back
+_MIN_AGREEMENT = 0.3  # bounds how much averaging may strengthen a match
+_SHORTLIST = 4
+
+Ballot = dict[int, float]  # by id: deviations by which a query is nearer to it than a stranger
+
+
+def vote(
+    gallery: Gallery,
+    queries: np.ndarray,
+    kinds: Sequence[int],
+    sources: Sequence[int],
+    separation: float,
+) -> tuple[Matches, list[Ballot]]:
+    """Match the unit descriptors (Q, D) of objects seen together, and give each a ballot.
+
+    An identity of the query's class is on the ballot if one of its descriptors matches. Those
+    from the query's own source have no vote: they would only confirm what it was taken for.
+    """
+    memory = gallery.memory
+    reach = gallery.calibration.limit(separation - _REACH)
+    matches = memory.match(queries, MAX_RATIO, reach / MAX_RATIO)
+    voters = matches[memory.rows["source"][matches.rows] != np.asarray(sources)[matches.queries]]
+    voters = voters[np.argsort(voters.distances)]
+    ballots: list[Ballot] = [{} for _ in kinds]
+    columns = voters.queries, memory.rows["owner"][voters.rows], voters.distances
+    for query, id, nearest in zip(*(column.tolist() for column in columns), strict=True):
+        ballot, kind = ballots[query], gallery.identities[id].kind
+        alike = kind == kinds[query] or ANY_CLASS in (kind, kinds[query])
+        if alike and id not in ballot and len(ballot) < _SHORTLIST:
+            ballot[id] = _evidence(gallery, id, queries[query], sources[query], nearest)
+    return matches, ballots
+
+
+def identify(gallery: Gallery, views: np.ndarray, separation: float) -> int | None:
+    """Who the unit descriptors (N, D) of one subject show, if anyone known."""
+    total = views.sum(axis=0, keepdims=True)
+    _, [ballot] = vote(gallery, total / np.linalg.norm(total), [ANY_CLASS], [0], separation)
+    best = max(ballot, key=ballot.__getitem__, default=None)
+    return best if best and ballot[best] > needed(separation, len(gallery.memory.counts)) else None
+
+
+def needed(separation: float, candidates: float) -> float:
+    """The evidence that keeps the risk of a false match the same with any number of candidates."""
+    return math.sqrt(max(separation**2 + 2 * math.log(candidates), 0))
+
+
+def _evidence(gallery: Gallery, id: int, query: np.ndarray, source: int, nearest: float) -> float:
+    """The stronger of an identity's nearest descriptor and the mean of them all."""
+    memory, calibration = gallery.memory, gallery.calibration
+    rows = memory.where("owner", id)
+    rows = rows[memory.rows["source"][rows] != source]
+    # Each earlier track has one vote, however long it was.
+    _, track, counts = np.unique(
+        memory.rows["source"][rows], return_inverse=True, return_counts=True
+    )
+    mean = memory.mean(rows, 1 / (counts[track] * len(counts)))
+    # Averaging also strengthens what all descriptors have in common, so measure without that.
+    common = 1 - calibration.limit(0) ** 2 / 2
+    agreement = max((mean @ mean - common) / (1 - common), _MIN_AGREEMENT)
+    similarity = common + (mean @ query - common) / math.sqrt(agreement)
+    together = calibration.separation(math.sqrt(max(2 - 2 * similarity, 0)))
+    # The nearest of many descriptors is near by chance more often than a single one.
+    alone = max(calibration.separation(nearest), 0) ** 2 - 2 * math.log(len(rows))
+    return max(together, math.sqrt(max(alone, 0)) - _LONE_VOTE)
