@@ -29,6 +29,7 @@ def main() -> None:
     data = data_folder()
     longest = against_themselves(data)
     cost(longest)
+    two_annotations(data / "bbt")
     headhunter(data / "music")
 
 
@@ -73,6 +74,21 @@ def cost(path: Path) -> None:
     print_table(
         "Reading and scoring, with new people in each copy", [*rows, {"size": "ratio"} | ratios]
     )
+
+
+def two_annotations(bbt: Path) -> None:
+    """Two groups labelled their own copies of the episodes, which tests the fit of offsets."""
+    rows = []
+    for tracks in sorted(bbt.glob("facetracks/*.mat")):
+        episode = tracks.name.partition(".")[0]
+        truth = bbt / "xml" / f"bbt01{episode[-2:]}_5thFrame_gt.xml"
+        row = {"episode": episode}
+        for label, offset in (("offset 0", 0), ("fitted", None)):
+            found = compare(truth, tracks, offset=offset).scores
+            row[f"boxes matched, {label}"] = f"{found['matched'] / found['boxes']:.0%}"
+            row[f"purity, {label}"] = f"{found['purity']:.3f}"
+        rows.append(row)
+    print_table("BBT: Zhang et al.'s XML against Bäuml et al.'s tracks", rows)
 
 
 def headhunter(music: Path) -> None:

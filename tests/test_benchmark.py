@@ -126,6 +126,8 @@ def test_a_bad_video_is_reported_and_the_rest_go_on(folder, capsys):
 def test_a_wrong_name_stops_it_before_any_work(folder, capsys):
     assert benchmark(folder, "--reid", "sfaec") == 1
     assert "sface" in capsys.readouterr().err
+    assert benchmark(folder, "--reid", "detector") == 1
+    assert "keeps no detector features" in capsys.readouterr().err
     assert not (folder.parent / "out").exists()
 
 

@@ -29,10 +29,10 @@ _PUBLISHED = (
     "than tracking does, and hold only for the original video"
 )
 _OFFLINE = "an offline method, which sees the whole video first"
-_LEGEND = (
-    "Our ids are scored as given live. IDS (paper) leaves out a new id after an absence, and is "
-    "the column to set against the published IDS. Published rows, marked *, are Tables 1 and 2 "
-    'of "Memory Based Online Learning of Deep Representations from Video Streams".'
+_LEGEND = "Our ids are scored as given live. IDS (paper) leaves out a new id after an absence.\n"
+_SOURCE = (
+    'Rows marked * are published: Tables 1 and 2 of "Memory Based Online Learning of Deep\n'
+    'Representations from Video Streams".\n'
 )
 
 
@@ -71,7 +71,8 @@ def as_markdown(rows: list[Row]) -> str:
         for line in lines
     )
     notes = "".join(f"\n- ({n}) {_escaped(caveat)}" for n, caveat in enumerate(caveats, 1))
-    return "".join(f"| {line} |\n" for line in padded) + f"\n{_LEGEND}\n{notes}\n"
+    legend = _LEGEND + _SOURCE * any(row["source"] == "published" for row in rows)
+    return "".join(f"| {line} |\n" for line in padded) + f"\n{legend}{notes}\n"
 
 
 def write_results(folder: Path, rows: list[Row]) -> list[str]:

@@ -16,6 +16,7 @@ from tqdm import tqdm
 from mot_plugins import detectors, settings
 from mot_plugins.adapters.files import read_detections
 from mot_plugins.detections import Detections
+from mot_plugins.errors import InputError
 from mot_plugins.evaluation.suite import Sequence
 from mot_plugins.evaluation.table import Table, format_rows, read_table
 from mot_plugins.files import replace_file
@@ -50,7 +51,11 @@ class Method:
 
     def check(self, device: str) -> None:
         """Fail now, and not after hours of detection, if something is missing."""
-        Tracker(self.tracker, device=device, **self.overrides).close()
+        with Tracker(self.tracker, device=device, **self.overrides) as tracker:
+            if tracker.needs_features:
+                raise InputError(
+                    "benchmark keeps no detector features: use `track --reid detector`, then `eval`"
+                )
 
 
 def combinations(trackers: list[str], backends: list[str]) -> list[Method]:
