@@ -1,6 +1,6 @@
 """The `odl` tracker: motion links what it can, and appearance does the rest.
 
-A pairing's gain is its log odds, roughly, against the detection being a new object. Where motion
+A pairing's gain is, roughly, its log odds against the detection being a new object. Where motion
 leaves one clear partner the pair is made at once; only the other boxes are encoded. A track with
 no detection is looked for by its own classifier, and its box is carried while that finds it.
 """
@@ -16,15 +16,12 @@ from mot_plugins.trackers.linker import assign
 from mot_plugins.trackers.motion import Motion
 from mot_plugins.trackers.odl_appearance import Appearance, Look
 
-DX, DS, AX, TURN = 0.03, 0.02, 0.02, 0.1
-JP, JS, FJ = 0.7, 1.3, 0.5
-BASE, LOST, AGE = 1, 1, 2
-CLEAR, LEAD, AMAX, SLOPE, EVEN, VETO = 4, 4, 5, 20, 0.25, 0.45
-OCC, DUP, SURE = 0.5, 0.6, 0.9
-EVERY, SCENE, COVER = 4, 1, 0.2
-HITS, CARRY, FOUND, FOUND2, EDGE, EDGE2, SLOW, YOUNG = 8, 4, 0.3, 0.25, 0.75, 0.75, 0.95, 5
-CAM = 1
-WEAKLOST = 99
+_CLEAR = 5  # a gain this large, and this far ahead of any other, needs no look at the pixels
+_EVEN = 0.25  # the unlikeness at which appearance speaks neither for a pairing nor against it
+_STRANGER = 0.45  # and that at which a lost track refuses a detection, however well placed
+_SURE = 0.8  # a score that starts a track even inside another
+_REFRESH = 3  # frames between kept views
+_CARRY = 8  # detections that a track needs to be carried past a miss, and the most frames for that
 
 _TRACK = np.dtype(
     [
@@ -36,8 +33,7 @@ _TRACK = np.dtype(
         ("hits", np.int64),  # detections in all
         ("misses", np.int64),  # runs of the detector since the last of them
         ("unseen", np.int64),  # frames since then
-        ("stale", np.int64),  # frames since a view of it was kept
-        ("stale2", np.int64),
+        ("stale", np.int64),  # frames since its pixels were kept
         ("shown", bool),  # it had a box in the last frame
         ("look", object),
     ]
@@ -51,7 +47,7 @@ class OdlLinker:
         self._settings = settings
         self._appearance = Appearance(device)
         self._issued = 0
-        # The detector's noise in width and height, and the frames that it was measured on.
+        # The detector's noise in width and height, and the frames that it is a mean of.
         self._jitter, self._measured = np.zeros(2), 0
         self.end_shot()
 
@@ -60,7 +56,7 @@ class OdlLinker:
         self._camera = Camera()
         self._motion = Motion(
             jitter=np.array([0.12, 0.06, 0.16, 0.09]),
-            drift=np.array([0, 0, DS, DS]),
+            drift=np.array([0, 0, 0.02, 0.02]),
             acceleration=0,
             speed=np.array([0.3, 0.15, 0, 0]),
         )
@@ -76,58 +72,49 @@ class OdlLinker:
             sources = np.concatenate([sources, self._start(detections, columns)])
             rows = np.flatnonzero(sources >= 0)
             self._note(rows, detections[sources[rows]], frame)
-        tracks = self._tracks
-        staying = _inside(self._motion.boxes, frame) / np.maximum(tracks["inside"], 1e-6)
-        carried = self._carry(tracks["shown"] & (sources < 0) & (staying > EDGE), frame)
-        tracks["shown"] = (sources >= 0) | carried
+        tracks, detected = self._tracks, sources >= 0
+        leaving = _inside(self._motion.boxes, frame) < 0.75 * tracks["inside"]
+        tracks["shown"] = detected | self._carry(~detected & ~leaving, frame)
         boxes = self._motion.boxes.astype(np.float32)
         result = Tracks(boxes, tracks["id"], tracks["score"], tracks["class"], sources)
 
-        awaited = (tracks["unseen"] <= self._settings.max_gap) & (
-            (staying > EDGE2) | (tracks["misses"] < 2)
-        )
-        awaited &= tracks["misses"] <= YOUNG * tracks["hits"]
-        alive = awaited | (tracks["misses"] == 0)
-        self._tracks = tracks[alive]
-        self._motion.keep(alive)
-        return result[tracks["shown"]]
+        overdue = (tracks["misses"] > 0) & (tracks["unseen"] > self._settings.max_gap)
+        alive = ~(overdue | (leaving & (tracks["misses"] > 1)))
+        if not alive.all():
+            self._tracks = tracks[alive]
+            self._motion.keep(alive)
+        return result[tracks["shown"] & alive]
 
     def _predict(self, frame: np.ndarray) -> None:
         tracks = self._tracks
-        if (
-            CAM
-            and (move := self._camera.move(frame, self._motion.boxes[tracks["shown"]])) is not None
-        ):
+        move = self._camera.move(frame, self._motion.boxes[tracks["shown"]])
+        if move is not None:
             self._motion.warp(move)
-        self._motion.slow(~tracks["shown"], SLOW)
-        self._motion.stir(DX, AX, TURN)
+        self._motion.slow(~tracks["shown"], 0.95)  # the longer hidden, the likelier to have stopped
+        self._motion.stir(drift=0.03, acceleration=0.02, turn=0.1)
         self._motion.predict()
         tracks["unseen"] += 1
         tracks["stale"] += 1
-        tracks["stale2"] += 1
 
     def _match(self, detections: Detections, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        gains, lost = self._gains(detections), self._tracks["misses"] > 0
+        tracks, gains = self._tracks, self._gains(detections)
+        lost = tracks["misses"] > 0
         rows, columns = assign(gains)
         others = gains.copy()
         others[rows, columns] = -np.inf
         rivals = np.maximum(
             others.max(1, initial=-np.inf)[rows], others.max(0, initial=-np.inf)[columns]
         )
-        clear = (
-            gains[rows, columns]
-            > np.maximum(CLEAR, rivals + LEAD * (1 + 2 / self._tracks["hits"][rows]))
-        ) & ~lost[rows]
-        possible = gains > -AMAX
+        lead = _CLEAR * (1 + 2 / tracks["hits"][rows])  # a young track's speed is a guess
+        clear = (gains[rows, columns] > np.maximum(_CLEAR, rivals + lead)) & ~lost[rows]
+        possible = gains > -_CLEAR
         possible[rows[clear]] = possible[:, columns[clear]] = False
         if not possible.any():
             return rows, columns
         who, what = possible.any(1), possible.any(0)
-        unlike = self._appearance.compare(self._tracks["look"][who], frame, detections.boxes[what])
-        # A box that overlaps another shows some of both.
-        trust = 1 - OCC * _covered(detections.boxes)[what]
-        gains[np.ix_(who, what)] += np.minimum(SLOPE * (EVEN - unlike), AMAX) * trust
-        possible[np.ix_(who, what)] &= (unlike < VETO) | ~lost[who, None]
+        unlike = self._appearance.compare(tracks["look"][who], frame, detections.boxes[what])
+        gains[np.ix_(who, what)] += _CLEAR * np.minimum(1 - unlike / _EVEN, 1)
+        possible[np.ix_(who, what)] &= (unlike < _STRANGER) | ~lost[who, None]
         possible[rows[clear], columns[clear]] = True
         return assign(np.where(possible, gains, 0))
 
@@ -138,12 +125,12 @@ class OdlLinker:
         squares = errors**2 / variances
         # Student's t with two degrees of freedom, for place and for size: boxes do jump.
         place, size = squares[..., 0] + squares[..., 1], squares[..., 2] + squares[..., 3]
-        gains = BASE - np.log(variances).sum(-1) / 2 - 2 * np.log((1 + place / 2) * (1 + size / 2))
-        gains -= LOST * np.log1p(tracks["misses"]) + AGE / tracks["hits"] * (tracks["misses"] > 0)
+        gains = 1 - np.log(variances).sum(-1) / 2 - 2 * np.log((1 + place / 2) * (1 + size / 2))
+        # A lost track may be gone, and if it was short it may never have been an object.
+        gains -= np.log1p(tracks["misses"]) + 2 / tracks["hits"] * (tracks["misses"] > 0)
         gains -= 2 * (tracks["class"] != detections.classes)
-        gains -= np.where(tracks["shown"], 4, WEAKLOST) * (
-            detections.scores < self._settings.min_score
-        )
+        weak = detections.scores < self._settings.min_score
+        gains[:, weak] -= np.where(tracks["shown"] | (tracks["misses"] == 0), 4, 100)
         return gains
 
     def _correct(self, rows: np.ndarray, boxes: np.ndarray) -> None:
@@ -153,25 +140,25 @@ class OdlLinker:
         change = np.abs(np.log(sizes(boxes) / self._tracks["size"][rows])).clip(max=0.3).mean(0)
         self._measured = min(self._measured + 1, 50)
         self._jitter += (change - self._jitter) / self._measured
-        jitter = np.concatenate([JP * self._jitter, JS * self._jitter]) + 0.005
+        jitter = np.concatenate([0.7 * self._jitter, 1.3 * self._jitter]) + 0.005
         self._motion.correct(rows, boxes, jitter)
 
     def _start(self, detections: Detections, taken: np.ndarray) -> np.ndarray:
-        """Begin tracks for confident detections that none took, and give their columns."""
+        """Begin tracks for the confident detections that none took, and give their columns."""
         free = detections.scores >= self._settings.min_score
         free[taken] = False
-        if not free.any():
-            return np.flatnonzero(free)
-        # Unless the detector is sure, a box within a tracked one of its class is a part or a copy.
-        boxes, classes = detections.boxes, detections.classes
-        shared = intersection(boxes[:, None], boxes[taken]) * (classes[:, None] == classes[taken])
-        free &= (detections.scores >= SURE) | (shared.max(1, initial=0) < DUP * areas(boxes))
-        new = np.zeros(free.sum(), _TRACK)
-        new["id"] = self._issued + 1 + np.arange(len(new))
-        new["look"] = [Look() for _ in new]
-        self._issued += len(new)
-        self._tracks = np.concatenate([self._tracks, new])
-        self._motion.add(boxes[free])
+        if free.any():
+            # A doubtful box within a tracked one of its class is a part of it, or a copy.
+            boxes, classes = detections.boxes, detections.classes
+            shared = intersection(boxes[:, None], boxes[taken])
+            shared *= classes[:, None] == classes[taken]
+            free &= (detections.scores >= _SURE) | (shared.max(1, initial=0) < 0.6 * areas(boxes))
+            new = np.zeros(free.sum(), _TRACK)
+            new["id"] = self._issued + 1 + np.arange(len(new))
+            new["look"] = [Look() for _ in new]
+            self._issued += len(new)
+            self._tracks = np.concatenate([self._tracks, new])
+            self._motion.add(boxes[free])
         return np.flatnonzero(free)
 
     def _note(self, rows: np.ndarray, seen: Detections, frame: np.ndarray) -> None:
@@ -181,30 +168,31 @@ class OdlLinker:
         tracks["size"][rows], tracks["inside"][rows] = sizes(seen.boxes), _inside(boxes, frame)
         tracks["misses"][rows] = tracks["unseen"][rows] = 0
         tracks["hits"][rows] += 1
-        due = (tracks["stale2"][rows] >= SCENE) | (tracks["hits"][rows] <= 2)
-        self._appearance.keep_scenes(tracks["look"][rows[due]], frame, boxes[due])
-        tracks["stale2"][rows[due]] = 0
-        due = (tracks["stale"][rows] >= EVERY) & (_covered(seen.boxes) < COVER)
-        due |= tracks["hits"][rows] <= 2
-        self._appearance.keep_views(tracks["look"][rows[due]], frame, seen.boxes[due])
-        tracks["stale"][rows[due]] = 0
+        young = tracks["hits"][rows] <= 2
+        due = young | (tracks["stale"][rows] >= _REFRESH)
+        if due.any():
+            tracks["stale"][rows[due]] = 0
+            self._appearance.keep_scenes(tracks["look"][rows[due]], frame, boxes[due])
+            # A box that overlaps another shows some of both.
+            due &= young | (_covered(seen.boxes) < 0.2)
+            self._appearance.keep_views(tracks["look"][rows[due]], frame, seen.boxes[due])
 
-    def _carry(self, wanted: np.ndarray, frame: np.ndarray) -> np.ndarray:
-        """Look for the `wanted` tracks, and say which were found."""
+    def _carry(self, candidates: np.ndarray, frame: np.ndarray) -> np.ndarray:
+        """Look for those of the `candidates` that may be carried, and say which were found."""
         tracks = self._tracks
-        # Against the detector's word, only an established track is carried, and not for long.
+        # Against the detector's word, a track is carried only briefly and on better evidence.
         missed = tracks["misses"] > 0
-        wanted = wanted & (~missed | ((tracks["hits"] >= HITS) & (tracks["unseen"] <= CARRY)))
-        if wanted.any():
-            looks, expected = tracks["look"][wanted], self._motion.boxes[wanted]
-            boxes, scores = self._appearance.find(looks, frame, expected)
-            found = scores > np.where(missed[wanted], FOUND, FOUND2)
-            wanted[wanted.copy()] = found
+        trusted = tracks["shown"] & (tracks["hits"] >= _CARRY) & (tracks["unseen"] <= _CARRY)
+        rows = np.flatnonzero(candidates & (trusted | ~missed))
+        carried = np.zeros(len(tracks), bool)
+        if len(rows):
+            expected = self._motion.boxes[rows]
+            boxes, scores = self._appearance.find(tracks["look"][rows], frame, expected)
+            carried[rows] = found = scores > np.where(missed[rows], 0.3, 0.25)
             # The search tells nothing about size.
-            self._motion.correct(
-                wanted, boxes[found], np.array([*(FJ * self._jitter + 0.03), 100, 100])
-            )
-        return wanted
+            jitter = np.array([*(self._jitter / 2 + 0.03), 100, 100])
+            self._motion.correct(rows[found], boxes[found], jitter)
+        return carried
 
 
 def _inside(boxes: np.ndarray, frame: np.ndarray) -> np.ndarray:
@@ -215,4 +203,4 @@ def _covered(boxes: np.ndarray) -> np.ndarray:
     """The largest share of each box that it has in common with another."""
     shared = intersection(boxes[:, None], boxes)
     np.fill_diagonal(shared, 0)
-    return shared.max(1, initial=0) / areas(boxes)
+    return shared.max(1) / areas(boxes)

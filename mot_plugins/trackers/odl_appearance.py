@@ -18,7 +18,6 @@ _PYRAMID, _REACH = Pyramid(box=(12, 8), levels=(4,)), (4, 5)  # a box that is se
 _SHIFTS = np.mgrid[-_REACH[0] : _REACH[0] + 1, -_REACH[1] : _REACH[1] + 1].reshape(2, -1).T
 _VIEWS = 8  # kept of each target
 _USUAL = 0.7  # the similarity of two views of one object, until a target has shown its own
-_MIX = 0.3
 
 
 @dataclass
@@ -106,5 +105,5 @@ class Appearance:
             for look, row in zip(looks, new, strict=True)
         ]
         # Some of the last classifier stays, so that one bad box does not replace the target.
-        for look, classifier in zip(looks, new.lerp(torch.stack(old), _MIX), strict=True):
+        for look, classifier in zip(looks, new.lerp(torch.stack(old), 0.3), strict=True):
             look.scene, look.classifier = None, classifier
