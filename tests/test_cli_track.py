@@ -254,8 +254,10 @@ def test_yolo_tracks_a_stream_without_showing_or_saving_its_password(folder, fac
     assert (good.returncode, bad.returncode) == (0, 1), good.stderr + bad.stderr
     labels = sorted(folder.glob("out/*/labels/*.txt"))
     assert {line.split()[-1] for line in labels[0].read_text().splitlines()} == {"1", "2"}
+    saved = list(folder.glob("out/*/*.*"))  # the video, as `yolo` itself saves it
+    assert saved and "accumulate" not in good.stdout
     assert host in good.stdout and host in bad.stderr
-    assert "s3cret" not in str([good.stdout, good.stderr, bad.stdout, bad.stderr, labels])
+    assert "s3cret" not in str([good.stdout, good.stderr, bad.stdout, bad.stderr, labels, saved])
 
 
 def test_help_loads_no_heavy_library_and_faces_no_ultralytics(face_models):

@@ -54,11 +54,15 @@ def _run_ultralytics(words: list[str]) -> None:
     from mot_plugins.plugin import register
 
     register()
-    ARGV[1:] = [f"model={face_detector()}" if word == "model=face" else word for word in words]
+    argv, clean = ARGV[:], ops.clean_str
+    # Under any other name, Ultralytics saves nothing and keeps every frame in memory.
+    ARGV[:] = ["yolo", *(f"model={face_detector()}" if w == "model=face" else w for w in words)]
     # A stream's URL goes through this to become the name of every file saved from it.
-    clean = ops.clean_str
     ops.clean_str = lambda s: clean(without_password(s))
-    entrypoint()
+    try:
+        entrypoint()
+    finally:
+        ARGV[:], ops.clean_str = argv, clean
 
 
 class _Scrubbed:
