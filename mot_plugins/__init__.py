@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from mot_plugins.detections import Tracks as Tracks
     from mot_plugins.errors import InputError as InputError
     from mot_plugins.errors import SetupError as SetupError
+    from mot_plugins.indexing import index as index
+    from mot_plugins.library.search import find as find
     from mot_plugins.odl.tracker import ObjectTracker as ObjectTracker
     from mot_plugins.people import People as People
     from mot_plugins.pipeline import track as track
@@ -37,10 +39,12 @@ _HOMES = {
     "Tracks": "detections",
     "config": "settings",
     "face_detector": "adapters.yunet",
+    "find": "library.search",
     "from_insightface": "adapters.insightface",
     "from_supervision": "adapters.supervision",
     "from_ultralytics": "adapters.ultralytics",
     "identities": "plugin",
+    "index": "indexing",
     "register": "plugin",
     "register_backend": "reid.registry",
     "to_supervision": "adapters.supervision",

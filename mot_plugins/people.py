@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -16,6 +17,9 @@ from mot_plugins.renn.gallery import ANY_CLASS, Gallery
 from mot_plugins.renn.memory import PINNED
 from mot_plugins.renn.store import Store, store_for
 from mot_plugins.renn.voting import identify
+
+if TYPE_CHECKING:
+    from mot_plugins.library.shelf import Shelf
 
 _MAX_NAME = 200
 _ENROLL_SEPARATION = 4.5  # stricter than tracking: a name on the wrong person is hard to notice
@@ -31,7 +35,8 @@ class Person:
 
 
 class People:
-    """Iterates over each known `Person`. An edit is in the memory file when its call returns.
+    """Iterates over each known `Person`. An edit is in the memory file when its call returns, and
+    in a library's list of appearances and report.
 
     Where a method takes `who`, that is an id or a name.
     """
@@ -104,8 +109,8 @@ class People:
             photos = [photos]
         if not photos:
             raise InputError("enroll needs at least one photograph")
-        with self.store.editing() as contents:
-            gallery = contents.gallery
+        with self._editing() as gallery:
+            contents = self.store.contents
             device = gallery.memory.vectors.device
             describer = Describer(reid or contents.reid or "sface", None, torch.device(device))
             describer.bind(contents, self.store.path)
@@ -140,9 +145,13 @@ class People:
             gallery.split(id)
 
     def forget(self, who: int | str) -> None:
-        """Remove a person's descriptors and name."""
+        """Remove a person's descriptors and name, and their boxes and pictures from a library."""
         with self._editing() as gallery:
-            gallery.forget(self.id_of(who))
+            id = self.id_of(who)
+            # The memory comes last, so that if this is cut short, it can be done again.
+            if shelf := self._shelf():
+                shelf.erase(id)
+            gallery.forget(id)
 
     @property
     def _gallery(self) -> Gallery:
@@ -155,6 +164,16 @@ class People:
     def _editing(self) -> Iterator[Gallery]:
         with self.store.editing() as contents:
             yield contents.gallery
+            if shelf := self._shelf():
+                self.store.changed()  # the edit stands even if the summaries cannot be written
+                shelf.publish()
+
+    def _shelf(self) -> "Shelf | None":
+        if not self.store.path or not self.store.contents.library:
+            return None
+        from mot_plugins.library.shelf import Shelf  # a tracker has no use for the report's code
+
+        return Shelf(self.store.path, self.store.contents)
 
 
 def _checked(name: str) -> str:

@@ -11,7 +11,18 @@ from mot_plugins.errors import InputError, SetupError
 from mot_plugins.video.urls import without_password
 
 # Each is a module here with `add_command(commands)`, which sets `run(args) -> exit status`.
-COMMANDS = ["demo", "track", "follow", "eval", "benchmark", "yolo", "memory", "backends"]
+COMMANDS = [
+    "demo",
+    "track",
+    "follow",
+    "index",
+    "find",
+    "eval",
+    "benchmark",
+    "yolo",
+    "memory",
+    "backends",
+]
 
 
 class _Parser(argparse.ArgumentParser):

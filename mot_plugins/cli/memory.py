@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mot_plugins.people import People
 
 Action = Callable[["People", argparse.Namespace], str]
+_SHOWN = 20
 
 
 def add_command(commands: Any) -> None:
@@ -38,8 +39,8 @@ def add_command(commands: Any) -> None:
     add("second", **who)
     add("--force", action="store_true", help="even if they were seen together or split")
     add = action("split", _split, "undo a merge")
-    add("id", type=int, metavar="ID", help="the younger id, from the merged column of `list`")
-    action("forget", _forget, "remove a person from the file")("who", **who)
+    add("id", type=int, metavar="ID", help="the younger id, as `list` and `find` show it")
+    action("forget", _forget, "remove a person from the file and its library")("who", **who)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -59,7 +60,10 @@ def _list(people: "People", args: argparse.Namespace) -> str:
     rows = [("id", "name", "descriptors", "last seen", "merged")]
     for person in people:
         seen = f"{person.last_seen.astimezone():%Y-%m-%d %H:%M}"
-        merged = " ".join(map(str, person.merged))
+        # In a library, each video that a person is in adds one.
+        merged = " ".join(map(str, person.merged[-_SHOWN:]))
+        if len(person.merged) > _SHOWN:
+            merged += f" and {len(person.merged) - _SHOWN:,} earlier"
         rows.append((str(person.id), person.name or "", str(person.descriptors), seen, merged))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

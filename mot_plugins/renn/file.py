@@ -5,6 +5,7 @@ import json
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,14 @@ from mot_plugins.renn.memory import ROW
 
 FORMAT, VERSION = "mot-plugins memory", 1
 
+Arrays = dict[str, np.ndarray]
+
+
+class VideoFile(NamedTuple):
+    folder: str  # the one that it was indexed under
+    stamp: str  # changes whenever the file may have
+    key: str  # a hash of its content, which names its result
+
 
 @dataclass
 class Contents:
@@ -22,6 +31,8 @@ class Contents:
     fingerprint: str | None = None  # the same, but for what makes descriptors comparable
     learned: dict[str, np.ndarray] = field(default_factory=dict)  # the backend's own arrays
     library: bool = False  # nobody is evicted from a library
+    files: dict[str, VideoFile] = field(default_factory=dict)  # a library's, by absolute path
+    linked: dict[str, dict[int, int]] = field(default_factory=dict)  # by key: its ids to ours
 
 
 def encode(contents: Contents, next_id: int) -> bytes:
@@ -34,6 +45,8 @@ def encode(contents: Contents, next_id: int) -> bytes:
         "reid": contents.reid,
         "fingerprint": contents.fingerprint,
         "library": contents.library,
+        "files": contents.files,
+        "linked": {key: list(ids.items()) for key, ids in contents.linked.items()},
         "next_id": next_id,
         "next_source": gallery.next_source,
         "clock": gallery.memory.clock,
@@ -45,6 +58,7 @@ def encode(contents: Contents, next_id: int) -> bytes:
                 "seen": each.seen,
                 "apart": sorted(each.apart & known.keys()),
                 "joined": list(each.joined.items()),
+                "indexed": each.indexed,
             }
             for id, each in known.items()
         ],
@@ -53,26 +67,14 @@ def encode(contents: Contents, next_id: int) -> bytes:
         "repeats": list(calibration.repeats),
         "others": list(calibration.others),
     }
-    buffer = io.BytesIO()
-    np.savez(
-        buffer,
-        header=np.frombuffer(json.dumps(header).encode(), np.uint8),
-        descriptors=gallery.memory.vectors.cpu().numpy(),
-        rows=gallery.memory.rows,
-        allow_pickle=False,
-        **{f"backend.{key}": array for key, array in contents.learned.items()},
-    )
-    return buffer.getvalue()
+    arrays = {"descriptors": gallery.memory.vectors.cpu().numpy(), "rows": gallery.memory.rows}
+    return pack(header, arrays | {f"backend.{key}": each for key, each in contents.learned.items()})
 
 
 def read(path: Path) -> Contents:
     with path.open("rb") as file:
         try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                # NumPy stops reading at an array's end, which may be before its checksum is due.
-                if archive.zip.testzip():
-                    raise zipfile.BadZipFile("a checksum is wrong")
-                return _decode(dict(archive), path)
+            return decode(file, path)
         except InputError:
             raise
         except Exception as error:  # damage can surface as nearly any error of the two libraries
@@ -82,18 +84,41 @@ def read(path: Path) -> Contents:
             ) from error
 
 
-def _decode(arrays: dict[str, np.ndarray], path: Path) -> Contents:
+def pack(header: dict[str, Any], arrays: Arrays) -> bytes:
+    buffer = io.BytesIO()
+    text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    np.savez(buffer, header=text, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def unpack(file: IO[bytes], path: Path, format: str, version: int) -> tuple[Any, Arrays]:
+    """The header and the arrays that `pack` was given. `path` is for messages."""
+    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        # NumPy stops reading at an array's end, which may be before its checksum is due.
+        if archive.zip.testzip():
+            raise zipfile.BadZipFile("a checksum is wrong")
+        arrays = dict(archive)
     header = json.loads(arrays.pop("header").tobytes())
-    if header["format"] != FORMAT:
+    if header["format"] != format:
         raise ValueError("another format")
-    if header["version"] != VERSION:
+    if header["version"] != version:
         raise InputError(f"{path} is of format version {header['version']}: upgrade mot-plugins")
+    return header, arrays
+
+
+def decode(file: IO[bytes], path: Path) -> Contents:
+    header, arrays = unpack(file, path, FORMAT, VERSION)
     gallery = Gallery()
     gallery.next_id, gallery.next_source = header["next_id"], header["next_source"]
     gallery.merges = dict(header["merges"])
     for each in header["identities"]:
         gallery.identities[each["id"]] = Identity(
-            each["class"], each["name"], each["seen"], set(each["apart"]), dict(each["joined"])
+            each["class"],
+            each["name"],
+            each["seen"],
+            set(each["apart"]),
+            dict(each["joined"]),
+            each["indexed"],
         )
     for track, other_track, id, other_id, distance in header["strangers"]:
         gallery.calibration.add_strangers((track, other_track), (id, other_id), distance)
@@ -110,4 +135,7 @@ def _decode(arrays: dict[str, np.ndarray], path: Path) -> Contents:
     ):
         raise ValueError("its ids disagree")
     learned = {key.removeprefix("backend."): array for key, array in arrays.items()}
-    return Contents(gallery, header["reid"], header["fingerprint"], learned, header["library"])
+    contents = Contents(gallery, header["reid"], header["fingerprint"], learned, header["library"])
+    contents.files = {name: VideoFile(*each) for name, each in header["files"].items()}
+    contents.linked = {key: dict(ids) for key, ids in header["linked"].items()}
+    return contents

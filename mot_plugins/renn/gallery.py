@@ -18,6 +18,7 @@ class Identity:
     seen: float = field(default_factory=time.time)
     apart: set[int] = field(default_factory=set)  # ids seen with it, so certainly someone else
     joined: dict[int, str | None] = field(default_factory=dict)  # ids merged in; a name they gave
+    indexed: bool = False  # a library lists its appearances, so it stays even with no descriptors
 
 
 class Gallery:
@@ -76,6 +77,7 @@ class Gallery:
             self.note_together({older, other})
         kept.joined |= joined.joined | {younger: None if kept.name else joined.name}
         kept.name, kept.seen = kept.name or joined.name, max(kept.seen, joined.seen)
+        kept.indexed |= joined.indexed
         self.merges[younger] = older
         self.memory.relabel(self.memory.where("owner", younger), older)
         return older
@@ -89,7 +91,7 @@ class Gallery:
         name = moved.pop(younger)
         if name and name == kept.name:
             kept.name = None
-        self.identities[younger] = Identity(kept.kind, name, kept.seen, joined=moved)
+        self.identities[younger] = Identity(kept.kind, name, kept.seen, set(), moved, kept.indexed)
         # Which of the two was seen with whom is no longer known, so both keep it all.
         for other in {older, *kept.apart}:
             self.note_together({younger, other})
@@ -104,7 +106,8 @@ class Gallery:
 
     def is_known(self, id: int) -> bool:
         """Whether anything is kept by which to know this identity again."""
-        return id in self.memory.counts or bool(self.identities[id].name)
+        identity = self.identities[id]
+        return id in self.memory.counts or bool(identity.name) or identity.indexed
 
     def expire(self, before: float, keep: set[int]) -> None:
         """Forget the unnamed identities that were last seen before a time."""

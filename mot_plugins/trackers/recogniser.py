@@ -188,7 +188,7 @@ class Recogniser:
 
     def _expire(self, gallery: Gallery) -> None:
         span, now = self._settings.forget_after, time.time()
-        if span is not None and now >= self._next_expiry:
+        if span is not None and now >= self._next_expiry and not self._store.contents.library:
             self._next_expiry = now + min(span / 10, 1)
             gallery.expire(
                 now - span,

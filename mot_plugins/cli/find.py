@@ -1,0 +1,40 @@
+"""`mot-plugins find`: the videos and times at which the person in a photograph appears."""
+
+import argparse
+from itertools import groupby
+from typing import Any
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser("find", help="list where in a library a photograph's person is")
+    parser.add_argument("photo", metavar="PHOTO", help="a picture of one person")
+    parser.add_argument("--memory", required=True, metavar="FILE", help="as given to `index`")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    from mot_plugins.library.search import find
+
+    found = find(args.photo, args.memory)
+    if not found:
+        print(f"The person in {args.photo} does not appear in the library.")
+    found.sort(key=lambda each: each.id)
+    for (id, name), own in groupby(found, lambda each: (each.id, each.name)):
+        videos = [list(spans) for _, spans in groupby(own, lambda each: each.video)]
+        who = f"{name} (id {id})" if name else f"Person {id}"
+        print(f"{who} appears in {len(videos):,} video{'s' * (len(videos) > 1)}:")
+        for spans in videos:
+            given = " ".join(map(str, spans[0].given))
+            print(f"  {_printable(spans[0].video)}" + (f" (merged: {given})" if given else ""))
+            for span in spans:
+                print(f"    {_clock(span.start)} to {_clock(span.end)}")
+    return 0
+
+
+def _clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    return f"{minutes // 60}:{minutes % 60:02}:{tenths / 10:04.1f}"
+
+
+def _printable(name: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in name)

@@ -1,0 +1,64 @@
+"""`mot-plugins index`: a folder of videos in; one cast, one list and one report out."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+_INCOMPLETE = 3  # the exit status when a video is left out or damaged, as for `track`
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "index",
+        help="track a folder of videos, with one id for each person in all of them",
+        description="Writes appearances.csv and report.html in FILE.library. Run it again to "
+        "resume, or to add new videos.",
+    )
+    add = parser.add_argument
+    add("folder", metavar="FOLDER", help="searched for videos at any depth")
+    add("--memory", required=True, metavar="FILE", help="the memory file that holds the cast")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--workers", type=int, metavar="N", help="local processes (default: one for each core)")
+    where("--ray", metavar="ADDRESS", help="run on a Ray cluster: HOST:PORT, or auto")
+    found = parser.add_mutually_exclusive_group().add_argument
+    found("--detector", default="face", metavar="face|WEIGHTS", help="YOLO weights (default: face)")
+    found("--detections", metavar="FILE", help="replay a file beside each video, as in {stem}.txt")
+    add("--tracker", default="renn", metavar="YAML", help="your own copy of renn.yaml")
+    add("--reid", metavar="NAME", help="the re-ID backend; see `mot-plugins backends`")
+    add("--device", default="cpu", help="cpu, cuda or a GPU's number (default: cpu)")
+    add("--detect-every", type=int, default=1, metavar="N", help="detect on every Nth frame only")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    from mot_plugins.indexing import index
+
+    keys = ("workers", "ray", "detector", "detections", "tracker", "reid", "device", "detect_every")
+    options = {key: value for key in keys if (value := getattr(args, key)) is not None}
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # to stop the workers too
+    try:
+        summary = index(args.folder, args.memory, progress=_bar, **options)
+    except KeyboardInterrupt:
+        print("Finished videos are kept: the same command goes on from here.", file=sys.stderr)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    print(f"{summary.videos:,} videos, {summary.tracked:,} tracked now: {summary.people:,} people")
+    if summary.report.exists():
+        print(f"Wrote {summary.report.parent}: {summary.appearances.name}, {summary.report.name}")
+    for state, videos in ("left out", summary.failed), ("indexed in part", summary.damaged):
+        for path, reason in sorted(videos.items()):
+            print(f"mot-plugins: {state}: {path}: {reason.replace(path, 'it')}", file=sys.stderr)
+    return _INCOMPLETE if summary.failed or summary.damaged else 0
+
+
+def _bar(items: Iterable[Any], label: str, total: int) -> Iterable[Any]:
+    from tqdm import tqdm
+
+    # In a log file, a line a minute is enough.
+    pause, delay = (0.1, 0 if label == "Tracking" else 1) if sys.stderr.isatty() else (60, 60)
+    return tqdm(
+        items, label, total, unit=" videos", mininterval=pause, delay=delay, disable=not total
+    )

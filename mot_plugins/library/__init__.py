@@ -1,0 +1,1 @@
+"""Many videos with one cast: their results, kept beside a memory file, and linked through it."""

@@ -1,0 +1,53 @@
+"""Where in a library a person appears."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from mot_plugins.errors import InputError
+from mot_plugins.library.linking import look_up
+from mot_plugins.library.shelf import Shelf
+from mot_plugins.reid.describer import Describer
+from mot_plugins.reid.photos import Photo, describe_photo
+from mot_plugins.renn import file
+
+SEPARATION = 3.5  # stricter than tracking, which has later views to put a mistake right
+
+
+@dataclass(frozen=True)
+class Appearance:
+    video: str  # its name in the library
+    path: Path
+    start: float  # seconds
+    end: float
+    id: int
+    name: str | None
+    given: tuple[int, ...]  # the ids of this video that were merged into `id`, for `split`
+
+
+def find(photo: Photo, memory: str | os.PathLike[str]) -> list[Appearance]:
+    """The appearances of the person in a photograph (a path or a BGR array), by video and time."""
+    path = Path(memory).expanduser().resolve()
+    contents = file.read(path) if path.is_file() else file.Contents()
+    if not contents.linked or not contents.reid:
+        raise InputError(f"{memory} holds no library: add videos to it with `mot-plugins index`")
+    shelf, gallery = Shelf(path, contents), contents.gallery
+    if lost := shelf.lost():
+        raise InputError(
+            f"{shelf.folder} has no result for {lost[0]}: put that folder back, or run index again"
+        )
+    describer = Describer(contents.reid, None, torch.device("cpu"))
+    describer.bind(contents, memory)
+    ids = set(look_up(gallery, describe_photo(describer, photo), SEPARATION))
+    found = []
+    for video in shelf.videos(ids):
+        assert video.file
+        linked = contents.linked[contents.files[str(video.file)].key].values()
+        for own, spans in video.appearances().items():
+            if (id := gallery.resolve(own)) in ids:
+                given = tuple(sorted(gallery.identities[id].joined.keys() & linked))
+                who = id, shelf.name(id), given
+                found += [Appearance(video.name, video.file, *span, *who) for span in spans]
+    return sorted(found, key=lambda each: (each.video, each.start))

@@ -1,0 +1,177 @@
+"""The folder beside a library's memory file: a result for each video, and the two summaries."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mot_plugins.files import replace_file
+from mot_plugins.library import result
+from mot_plugins.library.linking import look_up, portraits
+from mot_plugins.library.result import DamagedResult, Result
+from mot_plugins.renn.file import Contents
+from mot_plugins.report.appearances import Video, write_appearances
+from mot_plugins.report.page import write_report
+
+log = logging.getLogger(__name__)
+
+_FORGET_SEPARATION = 2.5  # below any that `link` is likely to be given
+
+
+class Shelf:
+    """Hold the memory file's lock to change anything here.
+
+    A result is written before the memory file lists it as linked, and is never changed but to
+    forget someone. So the memory file alone says who is who, and a run may stop anywhere.
+    """
+
+    def __init__(self, memory: Path, contents: Contents) -> None:
+        self.folder = memory.with_name(f"{memory.name}.library")
+        self.appearances = self.folder / "appearances.csv"
+        self.report = self.folder / "report.html"
+        self._results = self.folder / "videos"
+        self._title, self._contents = memory.stem, contents
+
+    def check(self, keys: set[str]) -> dict[str, str | None]:
+        """The damage, if any, of each video that has a sound result. The rest are to be redone."""
+        self._prepare()
+        finished = {}
+        for key in keys:
+            with suppress(FileNotFoundError, DamagedResult):
+                stored = self.read(key)
+                if stored.contents.fingerprint == self._contents.fingerprint:
+                    finished[key] = stored.damage
+            if key not in finished:
+                self._contents.linked.pop(key, None)
+        return finished
+
+    def count(self) -> tuple[int, int]:
+        """How many videos and people the summaries list."""
+        gallery, linked = self._contents.gallery, self._linked()
+        given = (id for *_, key in linked for id in self._contents.linked[key].values())
+        return len(linked), len(gallery.identities.keys() & map(gallery.resolve, given))
+
+    def path(self, key: str) -> Path:
+        return self._results / f"{key}.npz"
+
+    def read(self, key: str) -> Result:
+        return result.read(self.path(key))
+
+    def write(self, key: str, encoded: bytes) -> None:
+        replace_file(self.path(key), encoded)
+
+    def names(self) -> dict[str, str]:
+        """By path, in order: each file's place in the folder that holds the whole library."""
+        files = self._contents.files
+        try:
+            root = os.path.commonpath({each.folder for each in files.values()})
+        except ValueError:  # there are none, or they are on several of Windows' drives
+            return {path: path for path in sorted(files)}
+        return {path: Path(path).relative_to(root).as_posix() for path in sorted(files)}
+
+    def lost(self) -> list[str]:
+        """The names of the linked videos whose results are gone."""
+        return [name for _, name, key in self._linked() if not self.path(key).exists()]
+
+    def videos(self, showing: set[int] | None = None) -> Iterator[Video]:
+        """Each linked video with the library's ids, or only those that show one of some ids."""
+        gallery = self._contents.gallery
+        for path, name, key in self._linked():
+            ids = self._contents.linked[key]
+            wanted = showing is None or not showing.isdisjoint(map(gallery.resolve, ids.values()))
+            if wanted and self.path(key).exists():
+                recording = self.read(key).recording
+                # A result restored from a backup may hold someone who was forgotten since.
+                known = {
+                    i: to for i, to in ids.items() if gallery.resolve(to) in gallery.identities
+                }
+                table = recording.table[np.isin(recording.table.ids, list(known))]
+                pictures = {to: recording.thumbnails.get(i, []) for i, to in known.items()}
+                recording = replace(recording, table=table.relabel(ids.__getitem__))
+                recording = replace(recording, thumbnails=pictures).merged(gallery.resolve)
+                yield recording.for_report(name, Path(path))
+
+    def name(self, id: int) -> str | None:
+        gallery = self._contents.gallery
+        return gallery.identities[gallery.resolve(id)].name
+
+    def publish(self) -> None:
+        """Write the list of appearances and the report anew."""
+        lost, linked = self.lost(), self._linked()
+        if lost:
+            log.warning(
+                "The results of %d videos are not in %s: put that folder back, or run index again",
+                len(lost),
+                self.folder,
+            )
+        if len(lost) == len(linked):
+            self._withdraw()
+            return
+        self._prepare()
+        absent = sorted({*self.names().values()} - {name for _, name, _ in linked} | {*lost})
+        listed = ", ".join(absent[:10]) + ", ..." * (len(absent) > 10)
+        notice = f"Not indexed ({len(absent):,}): {listed}" if absent else None
+        with _saving(self.appearances) as draft:
+            write_appearances(draft, self.videos(), self.name)
+        with _saving(self.report) as draft:
+            write_report(draft, self._title, self.videos(), self.name, notice=notice)
+
+    def erase(self, id: int) -> None:
+        """Remove a person from every result, and drop the summaries. The gallery must know them."""
+        self._prepare()
+        self._withdraw()
+        gallery = self._contents.gallery
+        for path in sorted(self._results.glob("*.npz")):
+            if path.stem in self._contents.linked:
+                ids = self._contents.linked[path.stem]
+                theirs = {own for own, given in ids.items() if gallery.resolve(given) == id}
+            else:
+                theirs = self._unlinked_ids(path.stem, id)
+            if theirs:
+                stored = self.read(path.stem)
+                stored.remove(theirs)
+                self.write(path.stem, stored.encode())
+
+    def _prepare(self) -> None:
+        for folder in (self.folder, self._results):
+            folder.mkdir(mode=0o700, exist_ok=True)
+            for draft in folder.glob(".*.draft"):  # of a killed run; `forget` would miss them
+                draft.unlink()
+
+    def _withdraw(self) -> None:
+        self.appearances.unlink(missing_ok=True)
+        self.report.unlink(missing_ok=True)
+
+    def _unlinked_ids(self, key: str, id: int) -> set[int]:
+        """A person's ids in a result that an interrupted run left waiting."""
+        stored, gallery = self.read(key), self._contents.gallery
+        if stored.contents.fingerprint != self._contents.fingerprint:
+            return set()
+        video = stored.contents.gallery
+        gallery.calibration.prior = video.calibration.prior
+        faces = portraits(video).items()
+        theirs = {own for own, face in faces if id in look_up(gallery, face, _FORGET_SEPARATION)}
+        return {own for own in stored.ids if video.resolve(own) in theirs}
+
+    def _linked(self) -> list[tuple[str, str, str]]:
+        """The path, name and key of each file whose video is linked."""
+        found = (
+            (path, name, self._contents.files[path].key) for path, name in self.names().items()
+        )
+        return [each for each in found if each[2] in self._contents.linked]
+
+
+@contextmanager
+def _saving(path: Path) -> Iterator[Path]:
+    """A draft that only its owner can read, which replaces `path` unless there is an error."""
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        draft.touch(0o600)
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
