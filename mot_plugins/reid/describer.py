@@ -59,6 +59,7 @@ class Describer:
         contents.reid, contents.fingerprint = self.spec, fingerprint
         gallery = contents.gallery
         gallery.calibration.prior = getattr(self.backend, "stranger_distance", None)
+        gallery.calibration.prior_spread = getattr(self.backend, "stranger_spread", None)
         gallery.memory.move_to(self.device)
         self._width = gallery.memory.vectors.shape[1]
 

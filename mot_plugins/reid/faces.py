@@ -18,7 +18,7 @@ class FaceBackend(ABC):
     """A face recognition model. A box in which no face is found is not described."""
 
     # Such models are trained to put strangers near a right angle; a little less is cautious.
-    stranger_distance = 1.3
+    stranger_distance, stranger_spread = 1.3, 0.06
     dimension: int
 
     def __init__(self, device: torch.device) -> None:

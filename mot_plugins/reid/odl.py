@@ -40,6 +40,8 @@ def windows(
 class OdlBackend:
     """Describes any kind of object by its colours and their layout."""
 
+    stranger_distance = 0.9  # faces lie about so far apart, and pedestrians farther
+
     def __init__(self, device: torch.device) -> None:
         self._atoms = _dictionary().to(device)
 

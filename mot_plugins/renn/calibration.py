@@ -6,8 +6,9 @@ from collections import deque
 import numpy as np
 
 _KEPT = 500  # samples of each kind
-_SPREAD = 0.06  # of log distance, assumed of a backend that states its strangers' distance
-_BLIND_SPREAD = 0.12  # and of one that does not
+_SPREAD = 0.12  # of log distance, assumed of a backend that states none
+_CAUTION = 0.3  # added to that until many pairs are seen: a few say little about lookalikes
+_NARROW = 0.06  # the most spread that counts when a track is checked against itself
 _CENTRE_PRIOR, _SPREAD_PRIOR = 3, 8  # how many pairs of strangers each assumption counts as
 _TINY = 1e-3  # a distance below this is rounding error
 
@@ -17,6 +18,7 @@ class Calibration:
 
     Attributes:
         prior: a typical stranger's distance, if the backend states one.
+        prior_spread: the standard deviation of its logarithm, likewise.
         strangers: for two tracks seen together, their two ids and their distance.
         repeats: distances between a view and the earlier views of its track.
         others: distances between tracks that were not seen together, so may be one person.
@@ -24,6 +26,7 @@ class Calibration:
 
     def __init__(self) -> None:
         self.prior: float | None = None
+        self.prior_spread: float | None = None
         self.strangers: dict[tuple[int, int], tuple[int, int, float]] = {}
         self.repeats: deque[float] = deque(maxlen=_KEPT)
         self.others: deque[float] = deque(maxlen=_KEPT)
@@ -51,25 +54,36 @@ class Calibration:
         return (centre - math.log(max(distance, _TINY))) / spread
 
     def is_unusual(self, distance: float, separation: float, slack: float) -> bool:
-        """Whether a view is too far from its track's others, for this backend, to be of one object."""
-        if distance <= self.limit(separation) or not (self.prior or self.strangers):
-            return False
-        return len(self.repeats) < 5 or distance > slack * np.quantile(self.repeats, 0.95)
+        """Whether a view is too far from its track's earlier ones to be of the same object.
+
+        It must come within `separation` of a stranger, and be `slack` times as far as this
+        backend's views within a track usually get.
+        """
+        if not (self.prior or self.strangers):
+            return len(self.repeats) > 1 and distance > 3 * max(*self.repeats, _TINY)
+        # With a wide spread, most of one object's own views would come within it.
+        near = max(self.limit(separation), self.limit(0) * math.exp(-_NARROW * separation))
+        return distance > near and (
+            len(self.repeats) < 5 or distance > slack * np.quantile(self.repeats, 0.95)
+        )
 
     def _estimate(self) -> tuple[float, float]:
-        distances = [distance for _, _, distance in self.strangers.values()]
-        # Some of the others are one person, which only makes a guess from them more cautious.
-        guess = self.prior or np.median(distances or list(self.others) or [0])
-        centre, spread = math.log(max(guess, _TINY)), _SPREAD if self.prior else _BLIND_SPREAD
-        if not distances:
-            return centre, spread
-        logs = np.log(np.maximum(distances, _TINY))
-        middle = np.median(logs)
-        # Clipped, as a mirror puts one person among the strangers.
-        errors = np.abs(logs - middle)
-        measured = np.sqrt(np.mean(np.minimum(errors, 4.5 * np.median(errors)) ** 2))
+        """The mean and the standard deviation of a stranger's log distance."""
+        spread = self.prior_spread or _SPREAD
         # The same two people met again say less than two new ones.
         pairs = len({sample[:2] for sample in self.strangers.values()})
-        samples = math.sqrt(pairs * len(logs)) - 1
-        centre += (middle - centre) * pairs / (pairs + _CENTRE_PRIOR)
-        return centre, spread + (measured - spread) * samples / (samples + _SPREAD_PRIOR)
+        samples = math.sqrt(pairs * len(self.strangers))
+        caution = 0 if self.prior_spread else _CAUTION / (1 + samples)
+        if not pairs:
+            # Some of the others are one person, which only makes this guess more cautious.
+            guess = self.prior or np.median(self.others or [0])
+            return math.log(max(guess, _TINY)), spread + caution
+        logs = np.log([max(sample[2], _TINY) for sample in self.strangers.values()])
+        centre = np.median(logs)
+        # Clipped, as a mirror puts one person among the strangers.
+        errors = np.abs(logs - centre)
+        measured = np.sqrt(np.mean(np.minimum(errors, 4.5 * np.median(errors)) ** 2))
+        spread += (measured - spread) * (samples - 1) / (samples - 1 + _SPREAD_PRIOR)
+        if self.prior and self.prior_spread:
+            centre += (math.log(self.prior) - centre) * _CENTRE_PRIOR / (pairs + _CENTRE_PRIOR)
+        return float(centre), float(spread + caution)

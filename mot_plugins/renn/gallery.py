@@ -1,6 +1,7 @@
 """The identities behind the memory: their ids, names and merges."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -46,11 +47,12 @@ class Gallery:
             id = self.merges[id]
         return id
 
-    def trim(self) -> None:
-        """Get back within the capacity. Named people are never evicted."""
+    def trim(self, present: Collection[int] = ()) -> None:
+        """Get back within the capacity. Named people are never evicted; the `present` keep ids."""
         named = (id for id, identity in self.identities.items() if identity.name)
         for evicted in self.memory.trim(named):
-            self.forget(evicted)
+            if evicted not in present:
+                self.forget(evicted)
 
     def reassign(self, source: int, id: int) -> None:
         """Give the descriptors that one track stored to the identity that it proved to be."""

@@ -1,4 +1,8 @@
-"""One step of ReNN over tracks: match everyone on screen, settle their ids, and learn."""
+"""One step of ReNN over tracks: match everyone on screen, settle their ids, and learn.
+
+Evidence is in deviations below a stranger's distance, and a margin is evidence past the threshold.
+What is harder to undo needs a wider margin: showing an id, then storing under it, then merging.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,17 +13,13 @@ from mot_plugins.renn.gallery import Gallery
 from mot_plugins.renn.subject import GOOD, Subject
 from mot_plugins.renn.voting import MAX_RATIO, Ballot, needed, vote
 
-# Margins are deviations past the threshold.
-SURE = 2.0  # needs no second look
-_MERGE_NEW = 0  # joins a new id to a known one
-_MERGE_KNOWN = 1.5  # joins two known ids, when one subject matches both
-_RETRACT = 1.0
-_KEEP = 0.5
-_BOLD, _BOLD_POOR, _BOLD_MAX, _PSEUDO = 1.0, 0.5, 1.5, 10
-_HOLD = 0.5
-_KEEP_POOR, _CRISP = 0, 1
-_LOOKS = 1
-_ALPHA = 0.2  # the paper's 0.01, raised as a subject is described about every 20th frame
+SURE = 2.0  # a margin that needs no second look
+_TRUSTED = 1.0  # one with which a match stands, and with which two known ids may merge
+_HOLD = 0.5  # how far a slim match's evidence may sink before it is taken back
+# A usable view under this quality lies farther from everyone, its own person included, so it
+# needs less evidence. A poor view gets no such relief.
+_SOFT, _SOFT_RELIEF = 0.85, 1.0
+_ALPHA = 0.05  # the paper's 0.01, raised as a subject is described on few of its frames
 _NEIGHBOURS = 8  # strangers sampled for each view, so that a crowd costs no more
 
 
@@ -45,6 +45,7 @@ def recognise(
         if not subject.id:
             subject.id = subject.origin = gallery.issue(subject.kind)
     _learn(gallery, known, viewed)
+    gallery.trim({subject.id for subject in present})
 
 
 def _settle(
@@ -54,11 +55,11 @@ def _settle(
     ballots: dict[Subject, Ballot],
     separation: float,
 ) -> None:
-    bar = needed(separation, max(len(gallery.memory.counts), 1))
-    claimed = {
-        id for each in viewed if each.clear for id, z in ballots[each].items() if z > bar + SURE
-    }
+    counts = gallery.memory.counts
+    sure = needed(separation, max(len(counts), 1)) + SURE
+    claimed = {id for each in viewed if each.clear for id, z in ballots[each].items() if z > sure}
     for subject, ballot in ballots.items():
+        # All the descriptors of its identity have gone over to another on screen.
         if subject.id in claimed and not subject.origin and subject.id not in ballot:
             _retract(gallery, subject)
 
@@ -68,53 +69,53 @@ def _settle(
     # An id is used once in a frame, so the surest choose first.
     for subject in sorted(viewed, key=strength, reverse=True):
         taken = {each.id for each in present if each is not subject}
-        counts = gallery.memory.counts
-        candidates = max(
-            len(counts)
-            - len(taken & counts.keys())
-            - (subject.id == subject.origin and subject.id in counts),
-            1,
-        )
-        bar = needed(separation, candidates)
-        settled = 1 - min((len(counts) + _PSEUDO) / (gallery.next_source + _PSEUDO), 1)
-        relief = _BOLD * settled + _BOLD_POOR * (subject.best < _CRISP)
-        bold = needed(max(separation - min(relief, _BOLD_MAX), 0), candidates)
         ballot = {
-            id: z - bar
-            for id, z in ballots[subject].items()
+            id: evidence
+            for id, evidence in ballots[subject].items()
             if id not in taken and id in gallery.identities
         }
-        own = ballot.pop(subject.id, -math.inf)
-        subject.margin = max(subject.margin, own)
-        rival = max(ballot, key=ballot.__getitem__, default=0)
-        margin = ballot.get(rival, -math.inf)
-        if not subject.id:
-            if margin > bold - bar:
-                subject.id, subject.margin, subject.hold = rival, margin, bold - _HOLD
-        elif subject.id == subject.origin:
-            if margin + bar > needed(
-                separation, candidates * subject.views**_LOOKS
-            ) + _MERGE_NEW and gallery.can_merge(subject.id, rival):
-                subject.id, subject.margin = gallery.merge(subject.id, rival), margin
-        elif (
-            margin > 0
-            and min(margin, subject.margin)
-            > _MERGE_KNOWN
-            + max(
-                math.log(
-                    max(counts[max(subject.id, rival)], 1) / max(counts[min(subject.id, rival)], 1)
-                ),
-                0,
-            )
-            and subject.clear
-            and gallery.can_merge(subject.id, rival)
-        ):
-            subject.id = gallery.merge(subject.id, rival)
-        elif not subject.origin and margin > max(subject.margin, 0):
-            subject.id, subject.margin = rival, margin
-            gallery.reassign(subject.source, rival)
-        elif not subject.origin and subject.margin < _RETRACT and own + bar < subject.hold:
-            _retract(gallery, subject)
+        candidates = len(counts) - sum(id in counts for id in (*taken, subject.origin))
+        _choose(gallery, subject, ballot, separation, max(candidates, 1))
+
+
+def _choose(
+    gallery: Gallery, subject: Subject, ballot: Ballot, separation: float, candidates: int
+) -> None:
+    """Weigh the identity that a subject has against the best one that is off screen."""
+    bar = needed(separation, candidates)
+    own = ballot.pop(subject.id, -math.inf)
+    subject.margin = max(subject.margin, own - bar)
+    rival = max(ballot, key=ballot.__getitem__, default=0)
+    evidence = ballot.get(rival, -math.inf)
+    margin = evidence - bar
+    if not subject.id:
+        soft = GOOD <= subject.quality < _SOFT
+        least = bar - _SOFT_RELIEF * soft
+        if evidence > least:
+            subject.id, subject.margin, subject.hold = rival, margin, least - _HOLD
+            # The next best may be the same person under another id.
+            _choose(gallery, subject, ballot, separation, candidates)
+    elif subject.id == subject.origin:
+        # Each of its views was another chance of a false match.
+        enough = evidence > needed(separation, candidates * subject.views)
+        if enough and gallery.can_merge(subject.id, rival):
+            subject.id, subject.margin = gallery.merge(subject.id, rival), margin
+    elif _proves_one(gallery, subject, rival, min(margin, subject.margin)):
+        subject.id = gallery.merge(subject.id, rival)
+    elif not subject.origin and margin > max(subject.margin, 0):
+        subject.id, subject.margin = rival, margin
+        gallery.reassign(subject.source, rival)
+    elif not subject.origin and subject.margin < _TRUSTED and own < subject.hold:
+        _retract(gallery, subject)
+
+
+def _proves_one(gallery: Gallery, subject: Subject, rival: int, margin: float) -> bool:
+    """Whether a subject that matches two known identities shows them to be one person."""
+    if margin < _TRUSTED or not subject.clear or not gallery.can_merge(subject.id, rival):
+        return False
+    # More is at stake when a well-known id would give way to an older one that was hardly seen.
+    older, younger = (max(gallery.memory.counts[id], 1) for id in sorted((subject.id, rival)))
+    return margin >= _TRUSTED + math.log(younger / older)
 
 
 def _retract(gallery: Gallery, subject: Subject) -> None:
@@ -124,9 +125,13 @@ def _retract(gallery: Gallery, subject: Subject) -> None:
 
 
 def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]) -> None:
+    # A stranger stored under someone's id goes on matching, and more people make that likelier.
+    enough = needed(0, max(len(gallery.memory.counts), 1)) / 2
     for subject in viewed:
         if subject.quality < GOOD:
             continue
+        if subject.id == subject.origin:
+            gallery.identities[subject.id].kind = subject.kind
         others = [x for x in known if x is not subject and x.clear and x.kind == subject.kind]
         for other in others[:_NEIGHBOURS]:
             gallery.calibration.add_strangers(
@@ -134,9 +139,9 @@ def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]
                 (subject.id, other.id),
                 subject.distance(other.pooled),
             )
-        if subject.origin or subject.margin > _KEEP - _KEEP_POOR * (subject.best < _CRISP):
+        soft_match = subject.best < _SOFT and subject.margin > -_SOFT_RELIEF
+        if subject.origin or subject.margin > enough or soft_match:
             gallery.memory.add(subject.pooled[None], subject.id, subject.origin, subject.source)
-    gallery.trim()
 
 
 def _sample_others(gallery: Gallery, viewed: Sequence[Subject]) -> None:

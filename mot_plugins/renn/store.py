@@ -52,9 +52,8 @@ class Store:
     def refresh(self) -> None:
         """Read the file if it is not the one last read or written here."""
         with self.lock:
-            if self.path and not self._users and (stamp := _stamp(self.path)) != self._stamp:
-                self.contents = file.read(self.path) if stamp else file.Contents()
-                self._stamp, self._saved_next_id = stamp, self.contents.gallery.next_id
+            if self.path and not self._users and _stamp(self.path) != self._stamp:
+                self._load(self.path)
 
     def open(self) -> None:
         with self.lock:
@@ -65,12 +64,28 @@ class Store:
     def close(self) -> None:
         with self.lock:
             self._users -= 1
-            try:
-                if self._timer or self._saved_next_id != self.contents.gallery.next_id:
-                    self.save()
-            finally:
-                if self.path and not self._users:
+            # The garbage collector may call this in the middle of another user's change.
+            if self.path and not self._users:
+                try:
+                    self.flush()
+                finally:
                     self._file_lock.release()
+
+    def flush(self) -> None:
+        with self.lock:
+            if self._timer or self._saved_next_id != self.contents.gallery.next_id:
+                self.save()
+
+    @contextmanager
+    def changing(self) -> Iterator[file.Contents]:
+        """Holds the lock. A change that Ctrl-C leaves half made never reaches the file."""
+        with self.lock:
+            try:
+                yield self.contents
+            except KeyboardInterrupt:
+                if self.path:
+                    self._load(self.path)
+                raise
 
     @contextmanager
     def editing(self) -> Iterator[file.Contents]:
@@ -78,8 +93,11 @@ class Store:
         with self.lock:
             self.open()
             try:
-                yield self.contents
+                with self.changing() as contents:
+                    yield contents
                 self.changed()
+                if self._users > 1:  # or else closing saves it
+                    self.flush()
             finally:
                 self.close()
 
@@ -104,6 +122,11 @@ class Store:
         if self._timer:
             self._timer.cancel()
             self._timer = None
+
+    def _load(self, path: Path) -> None:
+        stamp = _stamp(path)
+        self.contents = file.read(path) if stamp else file.Contents()
+        self._stamp, self._saved_next_id = stamp, self.contents.gallery.next_id
 
     def _save_when_due(self) -> None:
         with self.lock:

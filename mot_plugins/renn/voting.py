@@ -10,7 +10,6 @@ from mot_plugins.renn.matching import Matches
 
 MAX_RATIO = 0.98  # of the nearest query's distance to the second nearest's
 _REACH = 1.5  # deviations short of the threshold at which a descriptor still casts a vote
-_LONE_VOTE = 0.5  # deviations taken off a match that the rest of its identity does not back
 _MIN_AGREEMENT = 0.3  # bounds how much averaging may strengthen a match
 _SHORTLIST = 4
 
@@ -54,7 +53,8 @@ def identify(gallery: Gallery, views: np.ndarray, separation: float) -> int | No
 
 def needed(separation: float, candidates: float) -> float:
     """The evidence that keeps the risk of a false match the same with any number of candidates."""
-    return math.sqrt(max(separation**2 + 2 * math.log(candidates), 0))
+    # Lookalikes make the tail heavier than a normal one: take it as exponential from here on.
+    return separation + math.log(candidates) / 3
 
 
 def _evidence(gallery: Gallery, id: int, query: np.ndarray, source: int, nearest: float) -> float:
@@ -73,5 +73,4 @@ def _evidence(gallery: Gallery, id: int, query: np.ndarray, source: int, nearest
     similarity = common + (mean @ query - common) / math.sqrt(agreement)
     together = calibration.separation(math.sqrt(max(2 - 2 * similarity, 0)))
     # The nearest of many descriptors is near by chance more often than a single one.
-    alone = max(calibration.separation(nearest), 0) ** 2 - 2 * math.log(len(rows))
-    return max(together, math.sqrt(max(alone, 0)) - _LONE_VOTE)
+    return max(together, calibration.separation(nearest) - needed(0, len(rows)))

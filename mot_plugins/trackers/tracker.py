@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -26,6 +26,7 @@ from mot_plugins.settings import (
 )
 from mot_plugins.trackers.linker import Linker
 from mot_plugins.trackers.muftir import MuftirLinker
+from mot_plugins.trackers.odl import OdlLinker
 from mot_plugins.trackers.overlap import OverlapLinker
 from mot_plugins.trackers.recogniser import Recogniser
 from mot_plugins.trackers.shots import Shots
@@ -132,20 +133,17 @@ class Tracker:
         if isinstance(settings, RennSettings):
             if settings.base == "overlap":
                 return OverlapLinker(settings.min_score)
-            own = {"min_score": settings.min_score} if settings.base == "odl" else {}
-            settings = (
-                configuration.complete({"tracker_type": "odl"} | own)
-                if own
-                else {"tracker_type": settings.base}
-            )
-        if isinstance(settings, OdlSettings):
-            from mot_plugins.trackers.odl import OdlLinker
+            if settings.base == "odl":
+                settings = configuration.complete(
+                    {"tracker_type": "odl", "min_score": settings.min_score}
+                )
+            else:
+                settings = {"tracker_type": settings.base}
+        if isinstance(settings, dict):
+            from mot_plugins.yolo import BuiltinLinker  # Ultralytics takes a second to import
 
-            return OdlLinker(settings, self._device)
-        from mot_plugins.yolo import BuiltinLinker  # Ultralytics takes a second to import
-
-        assert isinstance(settings, dict)
-        return BuiltinLinker(settings, self._device)
+            return BuiltinLinker(settings, self._device)
+        return OdlLinker(cast(OdlSettings, settings), self._device)
 
 
 def _settings(

@@ -1,18 +1,19 @@
-"""When a track is worth describing: descriptors are most of the cost of tracking."""
+"""When a track is worth describing, and whether it still follows the same object."""
 
-from dataclasses import dataclass
+import math
 from enum import IntEnum
 
 import numpy as np
 
+from mot_plugins.renn.gallery import Gallery
 from mot_plugins.renn.recognition import SURE
 from mot_plugins.renn.subject import GOOD, Subject
 from mot_plugins.trackers import views
 
-_JUMP, _JUMP_USUAL = 0.05, 3  # a change of glance that may be another object: fixed, plus relative
-_DRIFT = 0.1  # a change since the last view that may teach something new
+_JUMP = 0.05  # a change of glance, on top of the usual, that may be another object
+_DRIFT = 0.1  # a change since the last view, likewise, that may teach something new
 _MIN_WAIT, _MAX_WAIT = 6, 100  # frames between views
-_SECOND_LOOK, _BACK_OFF = 3, 3  # an unsure track is described after 3 frames, 9 more, 27 more...
+_BACK_OFF = 3  # an unsure track is described after 3 frames, 9 more, 27 more...
 _SHORT_GAP = 3
 
 
@@ -25,57 +26,99 @@ class Doubt(IntEnum):
     LOST = 3  # it was missed for a while
 
 
-@dataclass(eq=False)
-class Watch:
-    """Follows one short-term track's pixels."""
+# The arguments of `Calibration.is_unusual` that show a view to be of someone else,
+_CHANGED = {
+    Doubt.NONE: (0.5, 1.3),
+    Doubt.HIDDEN: (1, 1.2),
+    Doubt.JUMPED: (2, 1.2),
+    Doubt.LOST: (2, 1.2),
+}
+_UNCLEAR = (4, 1.2)  # and those that leave it open
 
-    subject: Subject
-    seen: int  # the last frame with a detection
-    age: int = 0  # frames with a detection
-    exposed: bool = False  # in the open on that frame
-    doubt: Doubt = Doubt.NONE
-    _glance: np.ndarray | None = None
-    _usual: float = 0.05  # change of glance from one frame to the next
-    _tries: int = 0
-    _tried_at: int = 0
-    _tried_glance: np.ndarray | None = None
+
+class Watch:
+    """Follows one short-term track. Descriptors are most of the cost, so it asks for few."""
+
+    def __init__(self, gallery: Gallery, frame: int) -> None:
+        self.seen = frame  # the last frame with a detection
+        self.exposed = False  # whether it was in the open then
+        self._gallery = gallery
+        self._doubt = Doubt.NONE
+        self._usual = 0.05  # change of glance from one frame to the next
+        self._glance: np.ndarray | None = None
+        self.restart()
+
+    def restart(self, subject: Subject | None = None) -> None:
+        """Go on with the same boxes as another object."""
+        self.subject = subject or Subject(self._gallery.new_source())
+        self.age = self._tries = self._tried_at = 0
+        self._tried_glance: np.ndarray | None = None
 
     def look(self, glance: np.ndarray, frame: int, exposure: float) -> bool:
-        """Take this frame's glance, and say whether a descriptor could change a decision."""
-        self.age += 1
-        self.exposed = views.visibility(exposure) >= GOOD
+        """Take this frame's glance, and say whether to describe the box."""
         before, gap = self._glance, frame - self.seen - 1
-        self._glance, self.seen = glance, frame
+        self._glance, self.seen, self.age = glance, frame, self.age + 1
+        self.exposed = views.visibility(exposure) >= GOOD
         if before is None or self._tried_glance is None:
-            return True
-        change = views.change(before, glance)
+            return self._try()
+
+        change, pending = views.change(before, glance), self._doubt >= Doubt.JUMPED
         doubt = Doubt.HIDDEN if exposure < 0.5 else Doubt.NONE
-        if change > _JUMP + (1 if gap else _JUMP_USUAL) * self._usual:
+        if change > _JUMP + (1 if gap else 3) * self._usual:
             doubt = Doubt.JUMPED
         if gap > _SHORT_GAP:
             doubt = Doubt.LOST
-        pending = self.doubt >= Doubt.JUMPED
-        self.doubt = max(self.doubt, doubt)
+        self._doubt = max(self._doubt, doubt)
         self._usual += max(0.1, 1 / self.age) * (min(change, _JUMP + 3 * self._usual) - self._usual)
 
         waited = self.age - self._tried_at
-        if not self.exposed:
-            return False
-        if doubt == Doubt.LOST or (doubt and not pending) or waited >= _MAX_WAIT:
-            return True
-        unsure = self.doubt or self.subject.margin < SURE
-        if unsure and waited >= _SECOND_LOOK * _BACK_OFF ** (self._tries - 1):
-            return True
-        if self.doubt and waited >= _MIN_WAIT:
-            return True
-        return (
-            waited >= _MIN_WAIT and views.change(self._tried_glance, glance) > _DRIFT + self._usual
+        unsure = self._doubt or self.subject.margin < SURE
+        due = (
+            doubt == Doubt.LOST
+            or (doubt and not pending)
+            or waited >= (min(_BACK_OFF**self._tries, _MAX_WAIT) if unsure else _MAX_WAIT)
+            or (
+                waited >= _MIN_WAIT
+                and (self._doubt or views.change(self._tried_glance, glance) > _DRIFT + self._usual)
+            )
         )
+        return bool(self.exposed and due) and self._try()
 
-    def tried(self) -> None:
+    def absorb(self, vector: np.ndarray, quality: float) -> Subject:
+        """Add a view to the subject, or start another if it shows someone else."""
+        subject, doubt, calibration = self.subject, self._doubt, self._gallery.calibration
+        # A poor view proves nothing, but after a gap the benefit of the doubt is not given.
+        if subject.views and (doubt == Doubt.LOST or (subject.clear and quality >= GOOD)):
+            self._doubt, distance = Doubt.NONE, subject.distance(vector)
+            if calibration.is_unusual(distance, *_CHANGED[doubt]):
+                self.end()
+                self._pass_to(Subject(self._gallery.new_source()))
+            elif (
+                doubt >= Doubt.JUMPED
+                and subject.clear
+                and calibration.is_unusual(distance, *_UNCLEAR)
+            ):
+                # It keeps the id, but must match like a newcomer before anything more is stored.
+                self._pass_to(Subject(self._gallery.new_source(), subject.id, hold=-math.inf))
+            else:
+                calibration.repeats.append(distance)
+        elif not subject.clear:
+            self._doubt = Doubt.NONE
+        self.subject.absorb(vector, quality)
+        return self.subject
+
+    def end(self) -> None:
+        """Drop the record of an id by which nobody can be known again."""
+        id = self.subject.id
+        if id in self._gallery.identities and not self._gallery.is_known(id):
+            self._gallery.forget(id)
+
+    def _pass_to(self, subject: Subject) -> None:
+        self.restart(subject)
+        self.age = 1
+        self._try()
+
+    def _try(self) -> bool:
         self._tries = min(self._tries + 1, 10)
         self._tried_at, self._tried_glance = self.age, self._glance
-
-    def restart(self, subject: Subject) -> None:
-        """Go on with the same boxes as another object, whose first view is the one just tried."""
-        self.subject, self.age, self._tries, self._tried_at = subject, 1, 1, 1
+        return True
