@@ -18,9 +18,9 @@ def main(path: str) -> None:
     tracker.init(frames[0], boxes[0])
     seconds = []
     for frame in frames[1:]:
-        start = time.perf_counter()
+        start = time.process_time()
         found, box = tracker.update(frame)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
         boxes.append(box if found else boxes[-1])
     np.savez(path, boxes=boxes, seconds=seconds)
 

@@ -3,7 +3,8 @@
     python -m venv csrt && csrt/bin/pip install opencv-contrib-python-headless
     python -m benchmarks.single --csrt csrt/bin/python
 
-A frame on which we report the target lost scores 0. CSRT is let keep its last box there.
+A frame on which we report the target lost scores 0; CSRT keeps its last box there. Times are the
+processor time spent in `update`.
 """
 
 import argparse
@@ -69,9 +70,9 @@ def follow(tracker: ObjectTracker, clip: Clip) -> Run:
     tracker.init(clip.frames[0], clip.box)
     boxes, seconds = [clip.box], []
     for frame in clip.frames[1:]:
-        start = time.perf_counter()
+        start = time.process_time()
         found, box = tracker.update(frame)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
         boxes.append(np.array(box) if found else np.full(4, np.nan))
     return Run(clip.score(np.array(boxes)), np.array(seconds))
 

@@ -43,14 +43,13 @@ class Features:
         atoms = self._preset.dictionary(source, self._preset.atoms, self._generator)
         self._dictionary = OnlineDictionary(atoms.to(local))
         # Codes of about unit size let one gamma serve every encoder.
-        self._gain = 1.0
         self._gain = 0.75 / max(float(self._encode(local).max()), 1e-6)
 
     def region(
         self, frame: np.ndarray, centre: np.ndarray, step: np.ndarray, margin: np.ndarray
     ) -> Region:
         self._latest = self._cut(frame, centre, step, margin)
-        return Region(self._encode(self._latest), self._pyramid, margin)
+        return Region(self._encode(self._latest) * self._gain, self._pyramid, margin)
 
     def adapt(self, region: Region, target: np.ndarray) -> None:
         """Update the dictionary from the latest region, if the target's leading atoms changed."""
@@ -71,11 +70,13 @@ class Features:
         return self._patches(resample(frame, corners[None], tuple(pixels.tolist()))[0])
 
     def _patches(self, image: np.ndarray) -> Tensor:
-        if image.ndim == 2 or image.shape[2] != 3:
-            image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if _grey(image) else cv2.COLOR_BGRA2BGR)
+        image = np.atleast_3d(image)
+        image = image.repeat(3, axis=2) if image.shape[2] == 1 else image[..., :3]
         if not self._preset.colour:
-            image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)[..., None]
-        pixels = torch.from_numpy(np.array(image)).to(self._device)
+            image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        if self._preset.blur:
+            image = cv2.GaussianBlur(image, (3, 3), self._preset.blur)
+        pixels = torch.from_numpy(np.atleast_3d(image).copy()).to(self._device)
         patches = extract(pixels, self._layout.patch, self._layout.stride)
         return normalise(patches, self._preset.floor)
 
@@ -83,8 +84,4 @@ class Features:
         atoms = self._dictionary.atoms
         if self._preset.both_signs:
             atoms = torch.cat([atoms, -atoms])
-        return self._preset.encoder(patches, atoms) * self._gain
-
-
-def _grey(image: np.ndarray) -> bool:
-    return image.ndim == 2 or image.shape[2] == 1
+        return self._preset.encoder(patches, atoms)

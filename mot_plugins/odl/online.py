@@ -76,7 +76,8 @@ class RunningSVM:
 
     def learn(self, region: Region, target: np.ndarray, scores: np.ndarray | None) -> None:
         distances = np.hypot(*region.offsets(target))
-        near, far = np.flatnonzero(distances < self.FAR), np.flatnonzero(distances >= self.FAR)
+        close = distances < min(self.FAR, distances.mean())
+        near, far = np.flatnonzero(close), np.flatnonzero(~close)
         negatives = self.NEGATIVES * (5 if scores is None else 1)
         chosen = np.concatenate(
             [

@@ -11,7 +11,6 @@ from mot_plugins.odl.online import Classifier, ReservoirSVM, RunningSVM
 
 GRID = 32
 SIDE = 12
-PATCH = 4
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def resampled(size: np.ndarray) -> Layout:
     sides = np.clip(SIDE * np.sqrt(size / size[::-1]), SIDE * 2 / 3, SIDE * 3 / 2)
     box = 2 * np.rint(sides / 2).astype(int)
     margin = (GRID - box) // 2
-    return Layout(PATCH, 2, size / box, box, margin, margin)
+    return Layout(4, 2, size / box, box, margin, margin)
 
 
 def published(size: np.ndarray) -> Layout:
@@ -50,6 +49,8 @@ def published(size: np.ndarray) -> Layout:
 class Preset:
     layout: Callable[[np.ndarray], Layout]
     colour: bool
+    blur: float
+    """In pixels. Without it, scores depend on where between patches the target lies."""
     floor: float
     atoms: int
     both_signs: bool
@@ -67,6 +68,7 @@ PRESETS = {
     "default": Preset(
         resampled,
         colour=True,
+        blur=0.7,
         floor=100,
         atoms=16,
         both_signs=True,
@@ -77,6 +79,7 @@ PRESETS = {
     "paper": Preset(
         published,
         colour=False,
+        blur=0,
         floor=10,
         atoms=100,
         both_signs=False,

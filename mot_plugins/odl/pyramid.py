@@ -32,7 +32,7 @@ class Pyramid:
 
         Boxes in one region share these, so `features` and `scores` pool nothing again.
         """
-        found = {}
+        found: dict[int, Tensor] = {}
         reach = [1, 1]
         for level in sorted(self.levels, reverse=True):
             cell = [side // level + side % level for side in self.box]

@@ -9,12 +9,13 @@ from torch import Tensor
 from mot_plugins.odl.region import Region
 from mot_plugins.odl.template import taper
 
-CONTEXT = 3
+CONTEXT = 4
 """Patches around the box that count too, for a target's outline says most about its size."""
 RATE = 0.06
 FIRST_SHARE = 0.2
-MAX_STEP = 0.05
-GAIN = 1.0
+MAX_STEP = 0.1
+RIGID = (0.8, 0.9)
+"""Over this range of likeness to its past, a target is trusted more and its context less."""
 
 
 class Scale:
@@ -34,10 +35,12 @@ class Scale:
             return 1.0
         seen, known = _around(region, target), torch.lerp(self._mean, self._first, FIRST_SHARE)
         pair = torch.stack([seen, known])
-        stretches = [_stretch(pair), _stretch(pair.transpose(1, 2))]
+        new, old = pair[:, CONTEXT:-CONTEXT, CONTEXT:-CONTEXT].flatten(1)
+        trust = float(np.interp(float(torch.cosine_similarity(new, old, dim=0)), RIGID, (0, 1)))
+        stretches = [_stretch(pair, trust), _stretch(pair.transpose(1, 2), trust)]
         self._lessons += 1
         self._mean = torch.lerp(self._mean, seen, max(RATE, 1 / self._lessons))
-        agreed = GAIN * sorted([0, *stretches])[1]
+        agreed = sorted([0, *stretches])[1] * (1 + trust) / 2
         return math.exp(min(max(agreed, -MAX_STEP), MAX_STEP))
 
 
@@ -51,7 +54,7 @@ def _around(region: Region, target: np.ndarray) -> Tensor:
     return codes - codes.mean((0, 1))
 
 
-def _stretch(pair: Tensor) -> float:
+def _stretch(pair: Tensor, trust: float) -> float:
     """The slope of the flow from the second map to the first, both along the columns.
 
     The flow is how much better the maps match a patch one way than the other. Being symmetric,
@@ -59,7 +62,11 @@ def _stretch(pair: Tensor) -> float:
     """
     left, right = pair[:, :, :-1], pair[:, :, 1:]
     sums = torch.cat([right * left.flip(0), (right - left).square_()]).sum(-1).cpu().numpy()
-    ahead, behind, *edges = (sums * taper(*sums.shape[1:])).sum(1)
+    rows, columns = sums.shape[1:]
+    weights = (1 - trust) * taper(rows, columns)
+    cut = CONTEXT - 1
+    weights[cut:-cut, cut:-cut] += trust * taper(rows - 2 * cut, columns - 2 * cut)
+    ahead, behind, *edges = (sums * weights).sum(1)
     moved, texture = ahead - behind, np.mean(edges, axis=0)
     places = np.arange(len(texture))
     places = places - places @ texture / (texture.sum() + 1e-9)

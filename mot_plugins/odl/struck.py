@@ -77,9 +77,9 @@ class Struck:
         costs = [
             (-p.betas[box] * np.linalg.norm(p.features[box] - p.features[0]), p, box)
             for p in self._patterns
-            for box in np.flatnonzero(p.betas[1:]) + 1
+            for box in (np.flatnonzero(p.betas[1:]) + 1).tolist()
         ]
-        count = sum(np.count_nonzero(pattern.betas) for pattern in self._patterns)
+        count = sum(int(np.count_nonzero(pattern.betas)) for pattern in self._patterns)
         for _, pattern, box in sorted(costs, key=lambda cost: cost[0]):
             if count <= BUDGET:
                 break

@@ -1,7 +1,7 @@
 """One target's state from frame to frame. Pairs are in the order (y, x)."""
 
-from collections.abc import Iterator, Sequence
-from itertools import cycle
+from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +48,7 @@ class Target:
         self._features = Features(preset, self._layout, torch.Generator().manual_seed(seed), device)
         self._features.start(frame, centre, self._step, images)
         self._classifier = preset.classifier(np.random.default_rng(seed))
-        self._start(self._features.region(frame, centre, self._step, self._layout.train))
+        self._start(frame, self._features.region(frame, centre, self._step, self._layout.train))
 
     def follow(self, frame: np.ndarray) -> tuple[bool, float]:
         """Move to the next frame. Returns whether the target was found, and its score."""
@@ -60,7 +60,7 @@ class Target:
         self._learn(region, STILL, self._scores(region).cpu().numpy())
         return True, seen.score
 
-    def _start(self, region: Region) -> None:
+    def _start(self, frame: np.ndarray, region: Region) -> None:
         self._learn(region, STILL, None)
 
     def _scores(self, region: Region) -> torch.Tensor:
@@ -86,31 +86,43 @@ class Target:
 class ExtendedTarget(Target):
     """Adds a template, a motion prior and scale, and knows when the target is gone."""
 
-    LOST, DOUBTFUL, REGAINED, REGAINED_FAR = 0.3, 0.45, 0.5, 0.8
+    # Shares of the target's usual score.
+    LOST = 0.3
+    DOUBTFUL = 0.45  # below it, nothing is learned
+    REGAINED, REGAINED_FAR = 0.5, 0.8
     USUAL_RATE = 0.02
-    TEMPLATE_SHARE = 0.5
-    REACH, FAR_ODDS = 4.0, 0.7
-    SWEEP = np.array([24, 24])
+    SUDDEN = 0.45  # of the last score: a fall below it in one frame is a cut, or a cover
 
-    def _start(self, region: Region) -> None:
-        super()._start(region)
+    TEMPLATE_SHARE = 0.6
+    REACH, FAR_ODDS = 4.0, 0.7  # a candidate far beyond REACH patches keeps this much of its score
+    SWEEP = np.array([24, 24])  # the margin of the one further region that a lost frame searches
+
+    def _start(self, frame: np.ndarray, region: Region) -> None:
+        super()._start(frame, region)
         self._template, self._scale = Template(region), Scale(region)
         near = np.exp(-0.5 * np.square(region.shifts / self.REACH).sum(0))
         self._prior = self.FAR_ODDS + (1 - self.FAR_ODDS) * near
-        self._frames, self._usual = 0, 0.7
-        self._sweep: Iterator[np.ndarray] | None = None
+        self._frames, self._usual, self._last = 0, 0.7, 0.0
+        self._sweep: deque[np.ndarray] = deque()  # where to look next; empty unless lost
+        # Views from between the patches keep a still target from creeping.
+        for shift in np.array([(0.5, 0.5), (-0.5, 0), (0, -0.5)]):
+            seen = self._look(frame, self.centre - shift * self._step)
+            self._learn(seen.region, shift, seen.scores)
+            self._template.learn(shift)
 
     def follow(self, frame: np.ndarray) -> tuple[bool, float]:
         seen = self._look(frame, self.centre)
-        needed = self.LOST if self._sweep is None else self.REGAINED
-        if seen.score < needed * self._usual:
-            self._sweep = self._sweep or cycle(self._tiles(frame))
-            hint = self._search(frame, next(self._sweep), self.SWEEP)
+        needed = self.REGAINED if self._sweep else self.LOST
+        if seen.score < max(needed * self._usual, self.SUDDEN * self._last):
+            self._sweep = self._sweep or deque(self._tiles(frame))
+            hint = self._search(frame, self._sweep[0], self.SWEEP)
+            self._sweep.rotate(-1)
             far = self._look(frame, hint.centre)
             if far.score < self.REGAINED_FAR * self._usual:
                 return False, seen.score
             seen = far
-        self.centre, self._sweep = seen.centre, None
+        self.centre, self._last = seen.centre, seen.score
+        self._sweep.clear()
         if seen.score >= self.DOUBTFUL * self._usual:
             self._usual += self.USUAL_RATE * (seen.score - self._usual)
             self._take_in(seen, frame)

@@ -9,10 +9,13 @@ from torch import Tensor, fft
 from mot_plugins.odl.region import Region
 
 RATE = 0.1
-FIRST_SHARE = 0.0
-SPREAD = 1.0
+FIRST_SHARE = 0.15
+SPREAD = 1.25
 """Of the label around the target, in patches."""
 STIFFNESS = 1.0
+"""Raising it makes each step change the weights less."""
+KEEP = 0.99
+"""The share of the weights that survives a step: the ridge penalty."""
 
 
 @cache
@@ -33,7 +36,7 @@ class Template:
         rows, columns = self._shape = codes.shape[:2]
         self._taper = torch.from_numpy(taper(rows, columns)).to(codes)
         self._inside = torch.zeros_like(self._taper)
-        self._inside[top:-top, left:-left] = 0.99
+        self._inside[top:-top, left:-left] = KEEP
         self._down = 2 * np.pi * fft.fftfreq(rows, device=codes.device)[:, None]
         self._across = 2 * np.pi * fft.rfftfreq(columns, device=codes.device)
         bell = torch.exp(-0.5 * SPREAD**2 * (self._down**2 + self._across**2))
