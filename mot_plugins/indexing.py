@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import as_completed
 from contextlib import AbstractContextManager, closing
+from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -65,14 +66,16 @@ def track_video(job: Job) -> bytes | Exception:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     people = People()
-    people.store.contents = job.empty
+    people.store.contents = contents = deepcopy(job.empty)  # Ray hands arrays over read-only
     if job.backend:
-        registry.register_backend(str(job.empty.reid), job.backend)
+        registry.register_backend(str(contents.reid), job.backend)
     try:
         with Pipeline(job.path, people=people, overlap=False, **job.options) as pipeline:
-            result = Result(record(pipeline), job.empty, pipeline.reader.damage)
+            result = Result(record(pipeline), contents, pipeline.reader.damage)
     except (InputError, SetupError, OSError) as error:
         return error  # if raised, Ray would put its traceback into the message
+    except Exception as error:  # whatever one video does to a decoder, the rest go on
+        return RuntimeError(repr(error))
     result.complete()
     return result.encode()
 

@@ -1,6 +1,6 @@
 """Joins one video's people to a library's, by the tracker's own vote."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,6 +8,9 @@ from mot_plugins.renn.gallery import ANY_CLASS, Gallery
 from mot_plugins.renn.voting import MAX_RATIO, needed, vote
 
 _ALPHA = 0.5  # of eligibility; above the tracker's, as a person is matched only once in a video
+_CAUTION = 1  # deviations above the tracker's threshold: no later view takes a link back
+_LEEWAY = 1.5  # deviations below the bar for which votes are gathered; more only costs time
+_ALIKE = 3  # deviations from strangers at which two of a video's people may share their voters
 _AT_ONCE = 256  # people in one vote, which bounds its matrix of similarities
 
 
@@ -28,9 +31,10 @@ def link(gallery: Gallery, video: Gallery, ids: Sequence[int], separation: float
         given[id] = gallery.issue(ANY_CLASS)
         gallery.merge(given[video.resolve(id)], given[id])
     if known:
-        faces = {given[id]: each for id, each in portraits(video).items() if id in given}
-        for batch in _batches(list(faces)):
-            _match(gallery, {id: faces[id] for id in batch}, separation, needed(separation, known))
+        faces = [(given[id], face) for id, face in portraits(video).items() if id in given]
+        bar = needed(separation + _CAUTION, known)
+        for start in range(0, len(faces), _AT_ONCE):
+            _match(gallery, dict(faces[start : start + _AT_ONCE]), bar)
     _carry_over(gallery, video, given)
     return given
 
@@ -38,13 +42,10 @@ def link(gallery: Gallery, video: Gallery, ids: Sequence[int], separation: float
 def portraits(video: Gallery) -> dict[int, np.ndarray]:
     """One unit descriptor for each identity that has any. Each of its tracks weighs the same."""
     memory = video.memory
-    if not len(memory):
-        return {}
-    ids, owners = np.unique(memory.rows["owner"], return_inverse=True)
     _, tracks, lengths = np.unique(memory.rows["source"], return_inverse=True, return_counts=True)
-    sums = np.zeros((len(ids), memory.vectors.shape[1]), np.float32)
-    np.add.at(sums, owners, memory.vectors.cpu().numpy() / lengths[tracks, None])
-    return dict(zip(ids.tolist(), sums / np.linalg.norm(sums, axis=1, keepdims=True), strict=True))
+    owned = {id: memory.where("owner", id) for id in sorted(memory.counts)}
+    sums = {id: memory.mean(rows, 1 / lengths[tracks[rows]]) for id, rows in owned.items()}
+    return {id: total / np.linalg.norm(total) for id, total in sums.items()}
 
 
 def look_up(gallery: Gallery, descriptor: np.ndarray, separation: float) -> list[int]:
@@ -58,23 +59,25 @@ def look_up(gallery: Gallery, descriptor: np.ndarray, separation: float) -> list
     return found
 
 
-def _match(gallery: Gallery, faces: dict[int, np.ndarray], separation: float, bar: float) -> None:
+def _match(gallery: Gallery, faces: dict[int, np.ndarray], bar: float) -> None:
     """Merge new ids into the known ones that they match."""
-    # A descriptor votes only for its nearest query, so where a video gave one person two ids,
-    # the second gets its votes once the first has left.
-    while waiting := [id for id in faces if id in gallery.identities]:
+    ids, queries = np.array(list(faces)), np.stack(list(faces.values()))
+    while len(ids):
+        waiting = ids.tolist()
         kinds = [gallery.identities[id].kind for id in waiting]
-        queries = np.stack([faces[id] for id in waiting])
-        matches, ballots = vote(gallery, queries, kinds, [0] * len(waiting), separation)
+        matches, ballots = vote(gallery, queries, kinds, [0] * len(ids), bar - _LEEWAY)
         votes = [(z, row, id) for row, ballot in enumerate(ballots) for id, z in ballot.items()]
-        chosen = np.zeros(len(waiting), np.int64)
+        chosen = np.zeros(len(ids), np.int64)
         for z, row, id in sorted(votes, reverse=True):
             if z > bar and not chosen[row] and gallery.can_merge(waiting[row], id):
                 chosen[row] = gallery.merge(waiting[row], id)
-        if not chosen.any():
-            return
         renewed = matches[gallery.memory.rows["owner"][matches.rows] == chosen[matches.queries]]
         gallery.memory.reinforce(renewed, MAX_RATIO, _ALPHA)
+        # A descriptor votes only for its nearest query. So where a video gave one person two
+        # ids, the second gets its votes once the first has left.
+        alike = queries @ queries[chosen > 0].T > 1 - gallery.calibration.limit(_ALIKE) ** 2 / 2
+        again = alike.any(axis=1) & (chosen == 0)
+        ids, queries = ids[again], queries[again]
 
 
 def _carry_over(gallery: Gallery, video: Gallery, given: dict[int, int]) -> None:
@@ -99,7 +102,3 @@ def _carry_over(gallery: Gallery, video: Gallery, given: dict[int, int]) -> None
     calibration.repeats.extend(video.calibration.repeats)
     for distance in video.calibration.others:
         calibration.add_other(distance)
-
-
-def _batches(ids: list[int]) -> Iterator[list[int]]:
-    return (ids[start : start + _AT_ONCE] for start in range(0, len(ids), _AT_ONCE))

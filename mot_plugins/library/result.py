@@ -66,7 +66,7 @@ class Result:
             "format": FORMAT,
             "version": VERSION,
             "damage": self.damage,
-            "prior": gallery.calibration.prior,
+            "prior": (gallery.calibration.prior, gallery.calibration.prior_spread),
             "cuts": recording.cuts,
             "thumbnails": [(id, each.quality, len(each.jpeg)) for id, each in pictures],
         }
@@ -83,7 +83,8 @@ def read(path: Path) -> Result:
         try:
             header, arrays = file.unpack(source, path, FORMAT, VERSION)
             contents = file.decode(io.BytesIO(arrays["memory"].tobytes()), path)
-            contents.gallery.calibration.prior = header["prior"]
+            calibration = contents.gallery.calibration
+            calibration.prior, calibration.prior_spread = header["prior"]
             jpegs = io.BytesIO(arrays["jpegs"].tobytes())
             thumbnails: dict[int, list[Thumbnail]] = {}
             for id, quality, size in header["thumbnails"]:

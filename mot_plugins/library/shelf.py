@@ -152,7 +152,8 @@ class Shelf:
         if stored.contents.fingerprint != self._contents.fingerprint:
             return set()
         video = stored.contents.gallery
-        gallery.calibration.prior = video.calibration.prior
+        ours, its = gallery.calibration, video.calibration  # saves loading the backend
+        ours.prior, ours.prior_spread = its.prior, its.prior_spread
         faces = portraits(video).items()
         theirs = {own for own, face in faces if id in look_up(gallery, face, _FORGET_SEPARATION)}
         return {own for own in stored.ids if video.resolve(own) in theirs}

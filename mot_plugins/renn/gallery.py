@@ -81,7 +81,8 @@ class Gallery:
         kept.name, kept.seen = kept.name or joined.name, max(kept.seen, joined.seen)
         kept.indexed |= joined.indexed
         self.merges[younger] = older
-        self.memory.relabel(self.memory.where("owner", younger), older)
+        if younger in self.memory.counts:
+            self.memory.relabel(self.memory.where("owner", younger), older)
         return older
 
     def split(self, younger: int) -> None:

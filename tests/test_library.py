@@ -1,0 +1,524 @@
+"""Libraries, on tiny videos in which a person is a shade of grey."""
+
+import base64
+import csv
+import os
+import secrets
+import shutil
+import signal
+import socket
+import stat
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import Future
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import psutil
+import pytest
+from clips import encode, portrait, truncate
+
+import mot_plugins
+from mot_plugins import Detections, InputError, People, SetupError, Tracker, find, indexing
+from mot_plugins.cli.main import main
+from mot_plugins.library import result
+from mot_plugins.library.linking import link
+from mot_plugins.renn import file
+from mot_plugins.renn.gallery import Gallery
+
+ANN, BOB, CY, DEE, EVE, TWIN = range(6)  # TWIN looks just like ANN
+SHOT = 10  # frames, at 25 a second
+SERIES = {"e1": [[ANN, BOB], [ANN]], "e2": [[CY], [BOB, CY]], "s2/e3": [[DEE], [ANN, CY]]}
+OPTIONS = {"reid": "shades", "detections": "{stem}.txt"}
+
+
+def shade(person):
+    return 60 + 30 * person
+
+
+def photo(person):
+    return np.full((40, 40, 3), shade(person), np.uint8)
+
+
+def register(deadly=None, graves=None, lives=1):
+    """The backend. Seeing `deadly` kills its process, the first `lives` times."""
+
+    class Shades:  # local, so that it travels to workers by value
+        stranger_distance, stranger_spread = 1.4, 0.06
+
+        def describe(self, frame, detections):
+            x, y = ((detections.boxes[:, :2] + detections.boxes[:, 2:]) / 2).astype(int).T
+            people = np.round((frame[y, x, 0] - 60.0) / 30).astype(int).tolist()
+            if deadly in people and len(os.listdir(graves)) < lives:
+                Path(graves, str(os.getpid())).touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            looks = [np.random.default_rng(each % 5).normal(size=128) for each in people]
+            return looks + np.random.default_rng(int(frame.sum())).normal(0, 0.4, (len(x), 128))
+
+    mot_plugins.register_backend("shades", Shades())
+
+
+def film(folder, name, shots):
+    images, rows = [], []
+    for number, people in enumerate(shots):
+        random = np.random.default_rng([number, *name.encode()])
+        background = cv2.resize(random.integers(0, 255, (3, 4, 3), np.uint8), (240, 120))
+        for step in range(SHOT):
+            images.append(background.copy())
+            for place, person in enumerate(people):
+                left = 10 + 120 * place + 50 * (number % 2) + step
+                grain = np.indices((60, 48)).sum(axis=0)[..., None] // 3 % 2 * 80 - 40
+                grain[20:40, 14:34] = 0
+                images[-1][30:90, left : left + 48] = shade(person) + grain
+                rows.append(f"{len(images)},-1,{left},30,48,60,0.9\n")
+    path = folder / f"{name}.mp4"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.with_suffix(".txt").write_text("".join(rows))
+    return encode(path, images)
+
+
+def listed(memory):
+    with Path(f"{memory}.library", "appearances.csv").open(newline="") as rows:
+        return list(csv.DictReader(rows))
+
+
+def casts(memory):
+    """By video: its ids."""
+    found = {}
+    for row in listed(memory):
+        found.setdefault(row["video"].removesuffix(".mp4"), set()).add(int(row["id"]))
+    return found
+
+
+def where(person, memory):
+    return [
+        (each.video, round(each.start, 2), round(each.end, 2))
+        for each in find(photo(person), memory)
+    ]
+
+
+def id_of(person, memory):
+    [id] = {each.id for each in find(photo(person), memory)}
+    return id
+
+
+def results(memory):
+    return sorted(Path(f"{memory}.library", "videos").iterdir())
+
+
+def report(memory):
+    return Path(f"{memory}.library", "report.html").read_text()
+
+
+def command(folder, memory, *more):
+    options = ["--reid", "shades", "--detections", "{stem}.txt"]
+    return main(["index", str(folder), "--memory", str(memory), *options, *more])
+
+
+def stop_at(stage, after):
+    def progress(items, label, total):
+        for count, item in enumerate(items):
+            if label == stage and count == after:
+                raise KeyboardInterrupt
+            yield item
+
+    return progress
+
+
+@pytest.fixture(scope="module")
+def series(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("series")
+    for name, shots in SERIES.items():
+        film(folder, name, shots)
+    return folder
+
+
+@pytest.fixture
+def folder(series, tmp_path):
+    register()
+    return Path(shutil.copytree(series, tmp_path / "videos"))
+
+
+@pytest.fixture
+def memory(tmp_path):
+    return tmp_path / "cast.mem"
+
+
+@pytest.fixture
+def index(folder, memory, monkeypatch):
+    """Runs the workers' function in this process, which saves seconds each time."""
+
+    @contextmanager
+    def here(function, count):
+        def submit(job):
+            future = Future()
+            future.set_result(function(job))
+            return future
+
+        yield submit
+
+    monkeypatch.setattr(indexing, "on_processes", here)
+    monkeypatch.setattr(indexing, "as_completed", list)
+    return lambda folder=folder, memory=memory, **more: mot_plugins.index(
+        folder, memory, **OPTIONS | more
+    )
+
+
+def assert_whole(memory):
+    assert where(ANN, memory) == [("e1.mp4", 0, 0.8), ("s2/e3.mp4", 0.4, 0.8)]
+    ids = [id_of(person, memory) for person in (ANN, BOB, CY, DEE)]
+    assert len(set(ids)) == 4
+    for name, shots in SERIES.items():
+        assert casts(memory)[name] == {ids[person] for shot in shots for person in shot}
+
+
+def test_one_cast_in_files_that_only_their_owner_reads(index, memory):
+    summary = index()
+    assert (summary.videos, summary.tracked, summary.people, summary.failed) == (3, 3, 4, {})
+    assert_whole(memory)
+    assert where(EVE, memory) == []
+    assert "videos/s2/e3.mp4" in report(memory)
+    for path in memory, summary.report.parent, *summary.report.parent.rglob("*"):
+        assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
+    for path in results(memory):
+        assert b"mot-plugins video" in dict(np.load(path, allow_pickle=False))["header"].tobytes()
+    gallery = file.read(memory).gallery
+    assert gallery.identities[id_of(ANN, memory)].apart == {id_of(BOB, memory), id_of(CY, memory)}
+    assert len(gallery.calibration.strangers) == 3
+
+
+def test_the_order_of_finishing_changes_nothing(index, memory, tmp_path, monkeypatch):
+    index()
+    monkeypatch.setattr(indexing, "as_completed", lambda futures: list(futures)[::-1])
+    index(memory=tmp_path / "other.mem")
+    assert listed(memory) == listed(tmp_path / "other.mem")
+    one, other = (file.read(path).gallery.memory for path in (memory, tmp_path / "other.mem"))
+    assert (one.rows == other.rows).all() and one.vectors.equal(other.vectors)
+
+
+@pytest.mark.parametrize(("stage", "left"), [("Tracking", 1), ("Linking", 0)])
+def test_an_interrupted_run_ends_as_a_whole_one(index, memory, tmp_path, stage, left):
+    index(memory=tmp_path / "whole.mem")
+    with pytest.raises(KeyboardInterrupt):
+        index(progress=stop_at(stage, 2))
+    assert index().tracked == left
+    assert listed(memory) == listed(tmp_path / "whole.mem")
+
+
+def test_new_videos_leave_ids_as_they_are(index, folder, memory):
+    index()
+    before = listed(memory)
+    assert index().tracked == 0
+    film(folder, "a-pilot", [[EVE], [DEE, BOB]])
+    assert index().tracked == 1
+    assert [row for row in listed(memory) if row["video"] != "a-pilot.mp4"] == before
+    assert casts(memory)["a-pilot"] == {id_of(person, memory) for person in (EVE, DEE, BOB)}
+
+
+def test_videos_renamed_copied_replaced_and_removed(index, folder, memory, tmp_path):
+    index()
+    before = casts(memory)
+    (folder / "e1.mp4").rename(folder / "pilot.MP4")
+    shutil.copy(folder / "e2.mp4", folder / "again.mp4")
+    (folder / "s2").rename(tmp_path / "away")
+    assert index().tracked == 0
+    assert casts(memory) == {"pilot.MP4": before["e1"], "e2": before["e2"], "again": before["e2"]}
+    assert where(DEE, memory) == []
+    (tmp_path / "away").rename(folder / "s2")
+    film(folder, "e2", [[DEE]])
+    assert index(folder.rename(tmp_path / "moved")).tracked == 1
+    assert casts(memory)["s2/e3"] == before["s2/e3"]
+    assert casts(memory)["e2"] == {id_of(DEE, memory)}
+    assert len(casts(memory)) == 4
+
+
+def test_a_second_folder_adds_to_the_first(index, memory, tmp_path):
+    index()
+    index(film(tmp_path / "extras", "x", [[BOB]]).parent)
+    assert {video for video, *_ in where(BOB, memory)} == {
+        "extras/x.mp4",
+        "videos/e1.mp4",
+        "videos/e2.mp4",
+    }
+
+
+def test_people_seen_together_are_never_merged(index, folder, memory):
+    film(folder, "twins", [[ANN, TWIN]])
+    index()
+    assert len(casts(memory)["twins"]) == 2
+    assert len(casts(memory)["twins"] & casts(memory)["e1"]) == 1
+
+
+def test_nobody_is_evicted_from_a_library():
+    random, gallery = np.random.default_rng(0), Gallery()
+    gallery.calibration.prior = 1.4
+    video = Gallery()
+    for vector in random.normal(size=(600, 256)):
+        video.memory.add(
+            vector[None] / np.linalg.norm(vector), video.issue(0), source=video.new_source()
+        )
+    first = link(gallery, video, list(video.identities), 3)
+    again = link(gallery, video, list(video.identities), 3)
+    assert len(gallery.identities) == 600
+    assert {own: gallery.resolve(id) for own, id in again.items()} == first
+
+
+def test_a_tracker_keeps_a_librarys_people_whatever_its_limits(index, memory):
+    index()
+    before = {person.id for person in People(memory)}
+    with Tracker(reid="shades", memory=memory, forget_after=0, capacity=10) as tracker:
+        for _ in range(3):
+            tracker.update(Detections(), portrait())
+        assert tracker.people.store.contents.gallery.memory.capacity is None
+    assert {person.id for person in People(memory)} == before
+
+
+def test_bad_videos_are_reported_while_the_rest_go_on(index, folder, memory, capsys):
+    (folder / "broken.mp4").write_text("not a video")
+    (folder / "gone.mp4").symlink_to("nowhere")
+    (folder / "._e1.mp4").write_text("a Mac's notes")
+    os.mkfifo(folder / "pipe.mp4")
+    truncate(film(folder, "short", [[EVE]] * 6), 0.8)
+    for _ in range(2):
+        assert command(folder, memory) == 3
+        lines = [line for line in capsys.readouterr().err.splitlines() if "mot-plugins:" in line]
+        assert len(lines) == 4
+        for line, name in zip(lines, ["broken", "gone", "pipe", "short"], strict=True):
+            assert f"{name}.mp4" in line and ("in part" in line) == (name == "short")
+    assert_whole(memory)
+    assert where(EVE, memory) and "broken.mp4" in report(memory)
+
+
+def test_a_damaged_or_lost_result_is_made_again(index, memory):
+    index()
+    truncate(results(memory)[0])
+    results(memory)[1].unlink()
+    with pytest.raises(InputError, match="run index again"):
+        where(ANN, memory)
+    assert index().tracked == 2
+    assert_whole(memory)
+
+
+def test_a_result_of_a_later_version_is_left_alone(index, memory):
+    index()
+    later = file.pack({"format": result.FORMAT, "version": result.VERSION + 1}, {})
+    results(memory)[0].write_bytes(later)
+    with pytest.raises(InputError, match="upgrade"):
+        index()
+    assert results(memory)[0].read_bytes() == later
+
+
+def test_people_who_were_enrolled_or_tracked_keep_their_ids(index, folder, memory):
+    cy = People(memory).enroll("Cy", [photo(CY)], "shades")
+    options = {"reid": "shades", "detections": folder / "e1.txt", "memory": memory}
+    tracked = {
+        id for step in mot_plugins.track(folder / "e1.mp4", **options) for id in step.tracks.ids
+    }
+    index()
+    assert_whole(memory)
+    assert casts(memory)["e1"] == tracked
+    assert {row["person"] for row in listed(memory) if row["id"] == str(cy)} == {"Cy"}
+
+
+def test_edits_show_in_the_list_the_report_and_find(index, memory):
+    index()
+    people, before = People(memory), casts(memory)
+    bob, dee = id_of(BOB, memory), id_of(DEE, memory)
+    assert main(["memory", "name", str(memory), str(bob), "Bobby"]) == 0
+    assert people.enroll("Deirdre", [photo(DEE)]) == dee
+    for person, name in (BOB, "Bobby"), (DEE, "Deirdre"):
+        assert name in {row["person"] for row in listed(memory)} and name in report(memory)
+        assert {each.name for each in find(photo(person), memory)} == {name}
+
+    people.merge(bob, dee, force=True)
+    assert bob in casts(memory)["s2/e3"] and id_of(DEE, memory) == bob
+    people.split(dee)
+    assert casts(memory) == before
+
+    [given] = find(photo(BOB), memory)[-1].given  # what the second video called him
+    people.split(given)
+    index()
+    assert casts(memory) == before | {"e2": before["e2"] - {bob} | {given}}
+
+
+def traces(memory, person):
+    """How many stored descriptors are a person's."""
+    look = np.random.default_rng(person).normal(size=128)
+    memories = [file.read(memory), *(result.read(path).contents for path in results(memory))]
+    vectors = np.concatenate([each.gallery.memory.vectors.reshape(-1, 128) for each in memories])
+    return int((vectors @ look / np.linalg.norm(look) > 0.6).sum())
+
+
+def test_forget_leaves_no_trace_and_lasts(index, folder, memory, tmp_path):
+    index()
+    ann, contents = id_of(ANN, memory), file.read(memory)
+    pictures = [
+        each.jpeg
+        for path in results(memory)
+        for id, own in result.read(path).recording.thumbnails.items()
+        if contents.gallery.resolve(contents.linked[path.stem][id]) == ann
+        for each in own
+    ]
+    assert base64.b64encode(pictures[0]).decode() in report(memory).replace("\\u002b", "+")
+    others = [row for row in listed(memory) if row["id"] != str(ann)]
+    (folder / "s2").rename(tmp_path / "away")  # a removed video's result is cleaned too
+    index()
+    assert main(["memory", "forget", str(memory), str(ann)]) == 0
+    assert ann not in set.union(*casts(memory).values())
+    (tmp_path / "away").rename(folder / "s2")
+    for _ in range(2):
+        stored = b"".join(path.read_bytes() for path in results(memory))
+        assert not any(each in stored for each in pictures)
+        assert not any(base64.b64encode(each).decode() in report(memory) for each in pictures)
+        assert traces(memory, ANN) == 0 < traces(memory, BOB)
+        assert index().tracked == 0
+        assert listed(memory) == others and where(ANN, memory) == []
+    memory.unlink()  # the cast is then rebuilt from the stored results
+    assert (index().tracked, index().people, where(ANN, memory)) == (0, 3, [])
+
+
+def test_forget_reaches_results_that_wait_to_be_linked(index, folder, memory):
+    index()
+    film(folder, "late", [[ANN, EVE]])
+    with pytest.raises(KeyboardInterrupt):
+        index(progress=stop_at("Linking", 0))
+    People(memory).forget(id_of(ANN, memory))
+    assert traces(memory, ANN) == 0
+    assert index().tracked == 0
+    assert casts(memory)["late"] == {id_of(EVE, memory)}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"folder": "nowhere"}, "not a folder"),
+        ({"workers": 0}, "workers must be"),
+        ({"tracker": "odl", "reid": None}, "odl"),
+        ({"reid": "odl"}, "cannot be compared"),
+        ({"ray": "auto", "workers": 2}, "Ray shares out"),
+    ],
+)
+def test_bad_options_change_nothing(index, memory, options, message):
+    index()
+    before = memory.read_bytes()
+    with pytest.raises(InputError, match=message):
+        index(**options)
+    assert memory.read_bytes() == before
+
+
+def test_an_empty_folder_is_not_taken_for_removed_videos(index, folder, memory):
+    index()
+    shutil.rmtree(folder)
+    folder.mkdir()
+    with pytest.raises(InputError, match="holds no video"):
+        index()
+    assert_whole(memory)
+
+
+def test_find_on_the_command_line(index, memory, tmp_path, capsys):
+    cv2.imwrite(ask := str(tmp_path / "ask.png"), photo(DEE))
+    assert main(["find", ask, "--memory", str(memory)]) == 1
+    assert "holds no library" in capsys.readouterr().err
+    index()
+    assert main(["find", ask, "--memory", str(memory)]) == 0
+    assert capsys.readouterr().out.splitlines()[1:] == ["  s2/e3.mp4", "    0:00:00.0 to 0:00:00.4"]
+    cv2.imwrite(ask, photo(EVE))
+    assert main(["find", ask, "--memory", str(memory)]) == 0
+    assert "does not appear" in capsys.readouterr().out
+
+
+def test_real_faces(face_models, index, tmp_path, memory):
+    right = cv2.resize(portrait()[:640, 640:], (320, 320))
+    (tmp_path / "faces").mkdir()
+    encode(tmp_path / "faces" / "both.mp4", [cv2.resize(portrait(), (640, 360))] * 6)
+    encode(tmp_path / "faces" / "one.mp4", [right[:, ::-1]] * 6)
+    mot_plugins.index(tmp_path / "faces", memory)
+    assert len(casts(memory)["both"]) == 2
+    assert len(casts(memory)["both"] & casts(memory)["one"]) == 1
+    assert [each.video for each in find(right, memory)] == ["both.mp4", "one.mp4"]
+
+
+def test_a_local_worker_is_killed_in_mid_video(folder, memory, tmp_path):
+    film(folder, "fatal", [[BOB], [EVE]])
+    (graves := tmp_path / "graves").mkdir()
+    register(EVE, graves)
+    assert command(folder, memory, "--workers", "2") == 0
+    assert len(os.listdir(graves)) == 1
+    register()
+    assert_whole(memory)
+    assert casts(memory)["fatal"] == {id_of(BOB, memory), id_of(EVE, memory)}
+
+
+def test_a_video_that_always_kills_its_worker_costs_no_other():
+    from mot_plugins.library.workers import on_processes
+
+    def work(deadly):
+        return os.kill(os.getpid(), signal.SIGKILL) if deadly else "done"
+
+    with on_processes(work, 1) as submit:
+        first, second = submit(True), submit(False)
+        assert "died 3 times" in str(first.exception()) and second.result() == "done"
+
+
+@pytest.fixture
+def cluster(need, monkeypatch):
+    """A real Ray that talks to nothing but this machine's loopback. Gives its address."""
+    if not (program := shutil.which("ray", path=Path(sys.executable).parent)):
+        need("install the ray extra")
+    assert "ray" not in sys.modules, "Ray reads these variables when it is imported"
+    home = Path(tempfile.mkdtemp(prefix="ray"))  # short, as it holds sockets
+    # Without this file, Ray asks cloud providers' metadata services even with statistics off.
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("RAY_TMPDIR", str(home))
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))  # for this cluster alone
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # 0 means loopback, on any system
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    flags = f"--head --block --node-ip-address=127.0.0.1 --port={port} --num-cpus=1 --num-gpus=0"
+    flags += " --include-dashboard=false --disable-usage-stats --object-store-memory=80000000"
+    log = home / "start.log"
+    with log.open("w") as output:
+        environment = os.environ | {"PYTHONUNBUFFERED": "1"}
+        head = subprocess.Popen(
+            [program, "start", *flags.split()], stdout=output, stderr=output, env=environment
+        )
+    try:
+        deadline = time.monotonic() + 120
+        while "Ray runtime started" not in log.read_text():
+            assert head.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.2)
+        processes = psutil.Process(head.pid).children(recursive=True)
+        hosts = {each.laddr.ip for process in processes for each in process.net_connections()}
+        assert hosts <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+        yield f"127.0.0.1:{port}"
+    finally:
+        head.terminate()
+        head.wait(60)
+        shutil.rmtree(home, ignore_errors=True)
+
+
+def test_a_ray_worker_is_killed_in_mid_video(cluster, index, folder, memory, tmp_path, capsys):
+    film(folder, "fatal", [[BOB], [EVE]])
+    (folder / "broken.mp4").write_text("not a video")
+    index(memory=tmp_path / "local.mem")
+    (graves := tmp_path / "graves").mkdir()
+    register(EVE, graves)
+    assert command(folder, memory, "--ray", cluster) == 3
+    errors = capsys.readouterr().err
+    assert errors.count("left out") == 1 and "broken.mp4: cannot open it" in errors, errors
+    assert len(os.listdir(graves)) == 1
+    assert listed(memory) == listed(tmp_path / "local.mem")
+
+    # An address where nothing listens, and the word that would have Ray start a cluster.
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for address in f"127.0.0.1:{closed.getsockname()[1]}", "local":
+            with pytest.raises(SetupError, match="cannot join"):
+                index(ray=address)
