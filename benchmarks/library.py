@@ -112,13 +112,12 @@ def strangers() -> None:
             id: person for (person, id), _ in _pairs(gallery, casts, given).most_common()[::-1]
         }
         found = [{whose[id] for id in look_up(gallery, each[0], SEPARATION)} for each in faces]
+        wrong = sum(bool(ids - {n}) for n, ids in enumerate(found))
         rows.append(
             {"photographs in a video": photos, "videos": len(casts)}
             | _quality(gallery, casts, given)
             | {"found": f"{sum(n in ids for n, ids in enumerate(found[:80]))} of 80"}
-            | {
-                "wrongly found": f"{sum(bool(ids - {n}) for n, ids in enumerate(found))} of {len(found)}"
-            }
+            | {"wrongly found": f"{wrong} of {len(found)}"}
         )
     print_table("Linking and finding real faces, each video with photographs of its own", rows)
 

@@ -212,8 +212,10 @@ def _outcomes(pool: Pool, jobs: list[Job]) -> Generator[tuple[str, bytes | str],
             outcome = future.exception() or future.result()
             if isinstance(outcome, SetupError | PicklingError):  # every video would fail so
                 raise SetupError(f"the workers cannot run: {outcome}") from outcome
-            reason = " ".join(str(outcome).split()) if isinstance(outcome, BaseException) else None
-            yield futures.pop(future), outcome if reason is None else reason or repr(outcome)
+            if isinstance(outcome, BaseException):
+                yield futures.pop(future), " ".join(str(outcome).split()) or repr(outcome)
+            else:
+                yield futures.pop(future), outcome
 
 
 def _link(

@@ -27,6 +27,7 @@ from mot_plugins import Detections, InputError, People, SetupError, Tracker, fin
 from mot_plugins.cli.main import main
 from mot_plugins.library import result
 from mot_plugins.library.linking import link
+from mot_plugins.library.workers import on_processes
 from mot_plugins.renn import file
 from mot_plugins.renn.gallery import Gallery
 
@@ -44,8 +45,8 @@ def photo(person):
     return np.full((40, 40, 3), shade(person), np.uint8)
 
 
-def register(deadly=None, graves=None, lives=1):
-    """The backend. Seeing `deadly` kills its process, the first `lives` times."""
+def register(deadly=None, graves=None):
+    """The backend. Seeing `deadly` kills its process, the first time."""
 
     class Shades:  # local, so that it travels to workers by value
         stranger_distance, stranger_spread = 1.4, 0.06
@@ -53,7 +54,7 @@ def register(deadly=None, graves=None, lives=1):
         def describe(self, frame, detections):
             x, y = ((detections.boxes[:, :2] + detections.boxes[:, 2:]) / 2).astype(int).T
             people = np.round((frame[y, x, 0] - 60.0) / 30).astype(int).tolist()
-            if deadly in people and len(os.listdir(graves)) < lives:
+            if deadly in people and not any(graves.iterdir()):
                 Path(graves, str(os.getpid())).touch()
                 os.kill(os.getpid(), signal.SIGKILL)
             looks = [np.random.default_rng(each % 5).normal(size=128) for each in people]
@@ -253,7 +254,7 @@ def test_people_seen_together_are_never_merged(index, folder, memory):
     assert len(casts(memory)["twins"] & casts(memory)["e1"]) == 1
 
 
-def test_nobody_is_evicted_from_a_library():
+def test_a_crowd_larger_than_one_vote_is_linked():
     random, gallery = np.random.default_rng(0), Gallery()
     gallery.calibration.prior = 1.4
     video = Gallery()
@@ -265,6 +266,17 @@ def test_nobody_is_evicted_from_a_library():
     again = link(gallery, video, list(video.identities), 3)
     assert len(gallery.identities) == 600
     assert {own: gallery.resolve(id) for own, id in again.items()} == first
+
+
+def test_two_ids_of_one_person_in_a_video_join_the_same_known_id():
+    random, gallery, first, second = np.random.default_rng(0), Gallery(), Gallery(), Gallery()
+    gallery.calibration.prior, gallery.calibration.prior_spread = 1.4, 0.06
+    look = random.normal(size=128)
+    for video, noise in (first, 0.1), (second, 0.1), (second, 0.6):
+        view = look + random.normal(0, noise, (1, 128))
+        video.memory.add(view / np.linalg.norm(view), video.issue(0), source=video.new_source())
+    link(gallery, first, [1], 3)
+    assert [gallery.resolve(id) for id in link(gallery, second, [1, 2], 3).values()] == [1, 1]
 
 
 def test_a_tracker_keeps_a_librarys_people_whatever_its_limits(index, memory):
@@ -397,7 +409,7 @@ def test_forget_reaches_results_that_wait_to_be_linked(index, folder, memory):
     [
         ({"folder": "nowhere"}, "not a folder"),
         ({"workers": 0}, "workers must be"),
-        ({"tracker": "odl", "reid": None}, "odl"),
+        ({"tracker": "renn-paper"}, "needs the memory of renn"),
         ({"reid": "odl"}, "cannot be compared"),
         ({"ray": "auto", "workers": 2}, "Ray shares out"),
     ],
@@ -447,15 +459,13 @@ def test_a_local_worker_is_killed_in_mid_video(folder, memory, tmp_path):
     (graves := tmp_path / "graves").mkdir()
     register(EVE, graves)
     assert command(folder, memory, "--workers", "2") == 0
-    assert len(os.listdir(graves)) == 1
+    assert len(list(graves.iterdir())) == 1
     register()
     assert_whole(memory)
     assert casts(memory)["fatal"] == {id_of(BOB, memory), id_of(EVE, memory)}
 
 
 def test_a_video_that_always_kills_its_worker_costs_no_other():
-    from mot_plugins.library.workers import on_processes
-
     def work(deadly):
         return os.kill(os.getpid(), signal.SIGKILL) if deadly else "done"
 
@@ -513,7 +523,7 @@ def test_a_ray_worker_is_killed_in_mid_video(cluster, index, folder, memory, tmp
     assert command(folder, memory, "--ray", cluster) == 3
     errors = capsys.readouterr().err
     assert errors.count("left out") == 1 and "broken.mp4: cannot open it" in errors, errors
-    assert len(os.listdir(graves)) == 1
+    assert len(list(graves.iterdir())) == 1
     assert listed(memory) == listed(tmp_path / "local.mem")
 
     # An address where nothing listens, and the word that would have Ray start a cluster.

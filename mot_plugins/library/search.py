@@ -13,7 +13,7 @@ from mot_plugins.reid.describer import Describer
 from mot_plugins.reid.photos import Photo, describe_photo
 from mot_plugins.renn import file
 
-SEPARATION = 3.5  # stricter than tracking, which has later views to put a mistake right
+SEPARATION = 4  # stricter than tracking, which has later views to put a mistake right
 
 
 @dataclass(frozen=True)
@@ -49,5 +49,6 @@ def find(photo: Photo, memory: str | os.PathLike[str]) -> list[Appearance]:
             if (id := gallery.resolve(own)) in ids:
                 given = tuple(sorted(gallery.identities[id].joined.keys() & linked))
                 who = id, shelf.name(id), given
-                found += [Appearance(video.name, video.file, *span, *who) for span in spans]
+                for start, end in spans:
+                    found.append(Appearance(video.name, video.file, start, end, *who))
     return sorted(found, key=lambda each: (each.video, each.start))

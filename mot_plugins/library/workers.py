@@ -43,7 +43,7 @@ def on_processes(function: Callable[[Any], Any], count: int) -> Iterator[Submit]
 
     threads = ThreadPoolExecutor(count)
     try:
-        yield partial(threads.submit, call)
+        yield lambda argument: threads.submit(call, argument)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         stopping, pools[:] = list(pools), []  # a thread that goes on can start no other

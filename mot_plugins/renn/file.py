@@ -95,7 +95,7 @@ def unpack(file: IO[bytes], path: Path, format: str, version: int) -> tuple[Any,
     """The header and the arrays that `pack` was given. `path` is for messages."""
     with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         # NumPy stops reading at an array's end, which may be before its checksum is due.
-        if archive.zip.testzip():
+        if archive.zip and archive.zip.testzip():
             raise zipfile.BadZipFile("a checksum is wrong")
         arrays = dict(archive)
     header = json.loads(arrays.pop("header").tobytes())

@@ -99,7 +99,9 @@ class Gallery:
         for other in {older, *kept.apart}:
             self.note_together({younger, other})
         rows = np.flatnonzero(np.isin(self.memory.rows["origin"], [younger, *moved]))
-        self.memory.relabel(rows, younger)
+        later = self._later_views(older, rows)
+        self.memory.rows["origin"][later] = younger
+        self.memory.relabel(np.concatenate([rows, later]), younger)
 
     def forget(self, id: int) -> None:
         """Drop an identity and its descriptors. Its id is never given again."""
@@ -117,6 +119,20 @@ class Gallery:
         for id, identity in list(self.identities.items()):
             if identity.seen < before and not identity.name and id not in keep:
                 self.forget(id)
+
+    def _later_views(self, older: int, leaving: np.ndarray) -> np.ndarray:
+        """Rows stored while two ids were one, that look more like the `leaving` rows."""
+        records, vectors = self.memory.rows, self.memory.vectors
+        staying = np.setdiff1d(self.memory.where("owner", older), leaving)
+        if not len(leaving) or not len(staying):
+            return staying[:0]
+        sources = records["source"][staying]
+        early = sources <= max(records["source"][leaving].min(), sources.min())
+        later = staying[~early & (records["origin"][staying] == older)]
+        theirs, ours = (
+            (vectors[later] @ vectors[rows].T).amax(1) for rows in (leaving, staying[early])
+        )
+        return later[(theirs > ours).cpu().numpy()]
 
     def _drop(self, id: int) -> Identity:
         identity = self.identities.pop(id)
