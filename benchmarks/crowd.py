@@ -75,7 +75,7 @@ def compare(title: str, sequences: Sequence[str], file: str) -> None:
     print_table(title, rows)
 
 
-def end_to_end(frames: int = 300, rounds: int = 3) -> None:
+def end_to_end(frames: int = 150, rounds: int = 2) -> None:
     """The network is untrained and finds nothing, so real detections replace its answers."""
     from ultralytics import YOLO
 
@@ -121,7 +121,7 @@ def end_to_end(frames: int = 300, rounds: int = 3) -> None:
     print_table(f"{frames} frames of {MOT15[0]} behind YOLO26n, best of {rounds}", rows)
 
 
-def long_run(laps: int = 30) -> None:
+def long_run(laps: int = 20) -> None:
     """One unbroken shot: the same video, forwards and then backwards."""
     folder = data_folder() / "crowd" / MOT15[0]
     detections = read_detections(folder / "det" / FASTER_RCNN)

@@ -168,6 +168,15 @@ def test_an_object_gets_its_id_back_and_a_stranger_in_its_place_does_not(gap):
         assert see(tracker, {who: box(104 + 3 * gap)}) == {who: expected}
 
 
+def test_an_id_does_not_pass_to_a_stranger_through_weak_detections_or_skipped_frames():
+    tracker = walked()
+    assert see(tracker, {2: box(104)}, scores=[0.2]) == {}
+    assert see(tracker, {2: box(108)}) == {2: 2}
+    tracker = walked()
+    tracker.update(None, draw({}))
+    assert see(tracker, {2: box(108)}) == {2: 2}
+
+
 def test_a_track_ends_after_max_gap():
     tracker = walked(max_gap=5)
     for _ in range(6):
@@ -215,13 +224,14 @@ def test_a_run_repeats_after_reset():
 
 def test_memory_stays_flat_as_objects_come_and_go():
     tracker, used = Tracker("odl", max_gap=20), []
+    draw({who: box(0) for who in range(50)})  # fill the cache of skins first
     tracemalloc.start()
-    for start in (0, 300):
-        assert sum(map(len, passers_by(tracker, range(start, start + 300)))) > 800
+    for start in (0, 150):
+        assert sum(map(len, passers_by(tracker, range(start, start + 150)))) > 400
         gc.collect()
         used.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert used[1] - used[0] < 200_000  # one ended track that is kept would be 40,000
+    assert used[1] - used[0] < 100_000  # keeping the 15 ended tracks would take 500,000
 
 
 @pytest.mark.parametrize(("every", "mota"), [(1, 66), (3, 64.5)])

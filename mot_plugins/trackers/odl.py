@@ -18,7 +18,7 @@ from mot_plugins.trackers.odl_appearance import Appearance, Look
 
 _CLEAR = 5  # a gain this large, and this far ahead of any other, needs no look at the pixels
 _EVEN = 0.25  # the unlikeness at which appearance speaks neither for a pairing nor against it
-_STRANGER = 0.45  # and that at which a lost track refuses a detection, however well placed
+_STRANGER = 0.45  # and that at which a suspect pairing is refused, however well placed
 _SURE = 0.8  # a score that starts a track even inside another
 _REFRESH = 3  # frames between kept views
 _CARRY = 8  # detections that a track needs to be carried past a miss, and the most frames for that
@@ -98,23 +98,25 @@ class OdlLinker:
 
     def _match(self, detections: Detections, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         tracks, gains = self._tracks, self._gains(detections)
-        lost = tracks["misses"] > 0
+        # After a break, or with a weak detection, being in the right place proves too little.
+        lost = (tracks["misses"] > 0) | ~tracks["shown"]
+        suspect = lost[:, None] | (detections.scores < self._settings.min_score)
+        possible = gains > -_CLEAR
         rows, columns = assign(gains)
-        others = gains.copy()
+        others = np.where(possible, gains, -np.inf)
         others[rows, columns] = -np.inf
         rivals = np.maximum(
             others.max(1, initial=-np.inf)[rows], others.max(0, initial=-np.inf)[columns]
         )
         lead = _CLEAR * (1 + 2 / tracks["hits"][rows])  # a young track's speed is a guess
-        clear = (gains[rows, columns] > np.maximum(_CLEAR, rivals + lead)) & ~lost[rows]
-        possible = gains > -_CLEAR
+        clear = (gains[rows, columns] > np.maximum(_CLEAR, rivals + lead)) & ~suspect[rows, columns]
         possible[rows[clear]] = possible[:, columns[clear]] = False
         if not possible.any():
             return rows, columns
         who, what = possible.any(1), possible.any(0)
         unlike = self._appearance.compare(tracks["look"][who], frame, detections.boxes[what])
         gains[np.ix_(who, what)] += _CLEAR * np.minimum(1 - unlike / _EVEN, 1)
-        possible[np.ix_(who, what)] &= (unlike < _STRANGER) | ~lost[who, None]
+        possible[np.ix_(who, what)] &= (unlike < _STRANGER) | ~suspect[np.ix_(who, what)]
         possible[rows[clear], columns[clear]] = True
         return assign(np.where(possible, gains, 0))
 
