@@ -297,7 +297,8 @@ def test_a_plain_object_is_followed_by_its_outline():
 )
 def test_a_bad_box_is_refused_and_the_old_target_kept(box, message):
     tracker, frame = ObjectTracker(), scene(START)
-    frame[:100, 200:] = (30, 90, 200)
+    shaded_wall = np.add.outer(np.arange(120) / 3, (30, 90, 180))
+    frame[:100, 200:] = np.random.default_rng(0).normal(shaded_wall, 3, (100, 120, 3))
     tracker.init(frame, START)
     with pytest.raises(InputError, match=message):
         tracker.init(frame, box)

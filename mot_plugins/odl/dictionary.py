@@ -31,7 +31,7 @@ def lasso(patches: Tensor, atoms: Tensor, penalty: float = PENALTY, steps: int =
 
 def draw(patches: Tensor, count: int, generator: torch.Generator) -> Tensor:
     """`count` random rows. `generator` is on the CPU, so that every device draws the same."""
-    rows = torch.randint(len(patches), (count,), generator=generator)
+    rows = torch.randint(len(patches), (count,), generator=generator, device=generator.device)
     return patches[rows.to(patches.device)]
 
 
@@ -39,7 +39,7 @@ def random_patches(patches: Tensor, size: int, generator: torch.Generator) -> Te
     """Atoms that are just patches, at unit length."""
     chosen = draw(patches, size, generator)
     # A little noise keeps flat and repeated patches from becoming empty or equal atoms.
-    noise = torch.randn(chosen.shape, generator=generator).to(chosen)
+    noise = torch.randn(chosen.shape, generator=generator, device=generator.device).to(chosen)
     return normalize(chosen + 0.01 * noise, dim=1)
 
 

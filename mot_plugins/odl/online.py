@@ -51,8 +51,10 @@ class ReservoirSVM:
         if self._frames <= 2 or self._frames % self.EVERY == 0:
             frames = [*self._first, *self._latest]
             features = torch.cat(frames)
-            labels = torch.tensor([-1 if row else 1 for f in frames for row in range(len(f))])
-            weights, bias = lssvm(features, labels.to(features), self.GAMMA)
+            labels = features.new_tensor(
+                [-1 if row else 1 for f in frames for row in range(len(f))]
+            )
+            weights, bias = lssvm(features, labels, self.GAMMA)
             self.weights, self.bias = weights / 2, (bias + 1) / 2
 
 

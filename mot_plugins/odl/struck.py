@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from mot_plugins.odl.region import Region
 
@@ -48,7 +47,7 @@ class Struck:
                 pattern = self._any()
                 self._step(pattern, among=pattern.betas.nonzero()[0])
         self._keep_budget()
-        self.weights = torch.tensor(self._w).to(features)
+        self.weights = features.new_tensor(self._w)
         self.bias = 1 - features[0] @ self.weights
 
     def _any(self) -> _Pattern:

@@ -19,6 +19,7 @@ from mot_plugins.odl.target import MIN_SIDE, ExtendedTarget, Target
 
 MAX_ATOMS = 256
 MAX_LEVELS = 4
+MIN_CONTRAST = 2  # grey levels
 
 
 class ObjectTracker:
@@ -137,6 +138,14 @@ def _checked_box(frame: np.ndarray, box: Sequence[float]) -> np.ndarray:
         raise InputError(f"{name} is outside the {width}x{height} frame: give x,y,width,height")
     # A plain object can be followed by its outline, so look a little past the box.
     around = corners + np.concatenate([-size, size]) / 8
-    if resample(frame, around[None], (64, 64)).std(axis=(0, 1, 2)).max() < 1:
+    if _contrast(frame, around) < MIN_CONTRAST:
         raise InputError(f"{name} is on a flat area: draw it around something that can be seen")
     return corners
+
+
+def _contrast(frame: np.ndarray, corners: np.ndarray) -> float:
+    """The spread of a box's pixels without noise and even shading, which cannot be followed."""
+    blocks = resample(frame, corners[None], (64, 64)).reshape(16, 4, 16, 4, -1)
+    coarse = blocks.mean((1, 3)).reshape(256, -1)
+    plane = np.c_[np.ones(256), *np.divmod(np.arange(256), 16)]
+    return float((coarse - plane @ np.linalg.lstsq(plane, coarse)[0]).std(0).max())
