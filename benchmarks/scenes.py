@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -9,11 +10,14 @@ import numpy as np
 
 from mot_plugins import Detections, Tracker
 from mot_plugins.adapters.files import read_detections
+from mot_plugins.evaluation.metrics import Scores, pool, score
 from mot_plugins.evaluation.table import Table, read_table
 from mot_plugins.video.reader import open_source
 
-REAL_CLIPS = ("cards", "sofa", "flight", "office")
-RESTAGED = ("restaged-tara", "restaged-westlife", "restaged-bbt03")
+FACE_SETS = {
+    "real clips": ("cards", "sofa", "flight", "office"),
+    **{name: (name,) for name in ("restaged-tara", "restaged-westlife", "restaged-bbt03")},
+}
 FACES, PERSONS = {0: "face"}, {0: "person"}
 
 Frames = Iterator[tuple[np.ndarray, Detections]]
@@ -25,8 +29,28 @@ class Scene:
     truth: Table
     frames: Callable[[], Frames]
 
-    def track(self, tracker: Tracker) -> Table:
-        return Table.from_tracks(tracker.update(found, image) for image, found in self.frames())
+    def score(self, live: Table, tracker: Tracker) -> Scores:
+        """Of the ids as given. `final` counts them after merges; purity is the worse of the two."""
+        merged = score(self.truth, live.relabel(tracker.people.resolve))
+        extra = {"final": merged["issued"], "described": tracker.described}
+        scores = score(self.truth, live)
+        return scores | extra | {"purity": min(scores["purity"], merged["purity"])}
+
+    def compare(self, trackers: Mapping[str, Tracker]) -> dict[str, Scores]:
+        tracks = [
+            [tracker.update(detections, image) for tracker in trackers.values()]
+            for image, detections in self.frames()
+        ]
+        return {
+            name: self.score(Table.from_tracks(column), tracker)
+            for (name, tracker), column in zip(
+                trackers.items(), zip(*tracks, strict=True), strict=True
+            )
+        }
+
+
+def pooled(parts: list[Scores]) -> Scores:
+    return pool(parts) | {key: sum(part[key] for part in parts) for key in ("final", "described")}
 
 
 def faces(folder: Path) -> Scene:
@@ -108,13 +132,13 @@ def open_world(people: Path, length: int = 20_000, seed: int = 0) -> Scene:
                 rows.append([number, person + 1, *(centre - half), *(centre + half), side])
                 photos.append(photo)
     table = np.array(rows)
-    truth = Table(*table[:, :2].T.astype(np.int64), table[:, 2:6], np.ones(len(table)))  # type: ignore[call-arg]
+    truth = Table(*table[:, :2].T.astype(np.int64), table[:, 2:6], np.ones(len(table)))
     noisy = truth.boxes + random.normal(0, 0.01, truth.boxes.shape) * table[:, 6:]
     starts = np.searchsorted(truth.frames, np.arange(1, length + 2))
 
     def frames() -> Frames:
         pictures: dict[tuple[Path, int], np.ndarray] = {}
-        for start, end in zip(starts, starts[1:], strict=False):
+        for start, end in pairwise(starts):
             image = np.full((480, 720, 3), 90, np.uint8)
             keys = [(photos[row], int(table[row, 6])) for row in range(start, end)]
             pictures = {key: pictures[key] if key in pictures else _photo(*key) for key in keys}

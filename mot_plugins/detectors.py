@@ -27,9 +27,6 @@ log = logging.getLogger(__name__)
 
 FACES = {0: "face"}
 _MIN_SCORE = 0.1  # as in `model.track`: weak detections still continue tracks
-_SMALL = (28, 56)  # heights, in pixels, of the faces that earn a second look
-_SURE = 0.7
-_MAX_LOOKS = 100
 
 
 @dataclass(frozen=True)
@@ -42,12 +39,8 @@ class Detector:
 
 def face_finder(device: torch.device) -> Detector:
     find = FaceDetector(device)
-
-    def detect(frame: Frame) -> Detections:
-        return _look_closer(find, frame.image, find(frame.image))
-
     # In large pictures it is by far the slowest stage, so it needs more than one core.
-    return Detector(detect, FACES, at_once=2)
+    return Detector(lambda frame: find(frame.image), FACES, at_once=2)
 
 
 def yolo_finder(weights: "str | os.PathLike[str] | YOLO", device: torch.device) -> Detector:
@@ -80,28 +73,6 @@ def guess_names(
     other = "odl" if faces else "sface"
     log.info("Taking the replayed boxes for %s; if they are not, pass --reid %s", kind, other)
     return FACES if faces else None
-
-
-def _look_closer(find: FaceDetector, image: np.ndarray, faces: Detections) -> Detections:
-    """A small face scores low in a shrunken frame, so judge it again at its full size."""
-    heights = sizes(faces.boxes)[:, 1]
-    doubtful = (faces.scores < _SURE) & (heights > _SMALL[0]) & (heights < _SMALL[1])
-    for row in np.flatnonzero(doubtful)[:_MAX_LOOKS]:
-        box, margin = faces.boxes[row], heights[row] / 2
-        corner = np.maximum(box[:2] - margin, 0).astype(int)
-        right, bottom = np.maximum(box[2:] + margin, 0).astype(int)
-        region = image[corner[1] : bottom, corner[0] : right]
-        if not region.size:
-            continue
-        near = find.candidates(region, 1)
-        boxes = near.boxes + np.tile(corner, 2)
-        scores = near.scores * (iou(boxes, box) > 0.5)
-        if scores.max(initial=0) > _SURE:  # any less, and second chances add false faces
-            best = scores.argmax()
-            faces.boxes[row], faces.scores[row] = boxes[best], scores[best]
-            assert faces.keypoints is not None and near.keypoints is not None
-            faces.keypoints[row] = near.keypoints[best] + corner
-    return faces
 
 
 def _are_faces(detections: Mapping[int, Detections], source: Path, device: torch.device) -> bool:

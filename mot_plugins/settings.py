@@ -24,7 +24,7 @@ def _within(low: float, high: float = math.inf) -> Any:
     return field(metadata={"range": (low, high)})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """The YAML files in `configs` hold each key's default and meaning."""
 
@@ -32,23 +32,23 @@ class Settings:
     min_score: float = _within(0, 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class OdlSettings(Settings):
     max_gap: int = _within(0, 10_000)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MemorySettings(Settings):
     reid: str
     capacity: int = _within(10, 10_000_000)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PaperSettings(MemorySettings):
     max_ratio: float = _within(0.1, 0.99)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RennSettings(MemorySettings):
     min_separation: float = _within(0, 10)
     base: str = field(metadata={"choices": ("overlap", "odl", *ULTRALYTICS_TRACKERS)})
@@ -130,9 +130,9 @@ def _checked(item: Field[Any], value: Any) -> Any:
         low, high = item.metadata["range"]
         whole = kinds is int
         if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
-            number = int(value) if whole else float(value)
+            number = float(value)
             if low <= number <= high:
-                return number
+                return int(number) if whole else number
         kind = "a whole number" if whole else "a number"
         span = f"from {low} to {high}" if high < math.inf else f"of at least {low}"
         raise InputError(f"{item.name} must be {kind} {span}, not {value!r}")

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import torch
+from ultralytics.cfg import entrypoint
 from ultralytics.engine.results import Boxes, Results
 from ultralytics.nn.modules.head import Detect
 from ultralytics.nn.tasks import torch_safe_load
 from ultralytics.trackers import track as callbacks
 from ultralytics.trackers.utils.reid import ReID
-from ultralytics.utils import LOGGER, ROOT, YAML, IterableSimpleNamespace
+from ultralytics.utils import ARGV, LOGGER, ROOT, YAML, IterableSimpleNamespace, ops
 from ultralytics.utils.checks import check_yaml
 from ultralytics.utils.downloads import attempt_download_asset
 
@@ -60,7 +61,9 @@ class Plugin:
                 plugin._start(names=predictor.model.names, people=people)
             plugin._is_video = lambda: predictor.dataset.mode == "video"
             plugin._carried = []
-        if first._settings.__dict__.get("reid") == "auto" and not hasattr(predictor, "_told_reid"):
+        if getattr(first._settings, "reid", None) == "auto" and not hasattr(
+            predictor, "_told_reid"
+        ):
             predictor._told_reid = True
             LOGGER.info(f"mot-plugins: reid: auto takes {first.tracker.reid}")
         if first.tracker.needs_features:
@@ -119,6 +122,18 @@ def expose_features(model: Any) -> None:
     model.add_callback("on_predict_start", _hook_features)
 
 
+def run_command_line(words: list[str], rename: Callable[[str], str]) -> None:
+    """Ultralytics' `yolo` command. A stream's URL passes through `rename` to name its files."""
+    argv, clean = ARGV[:], ops.clean_str
+    # Under any other name, Ultralytics saves nothing and keeps every frame in memory.
+    ARGV[:] = ["yolo", *words]
+    ops.clean_str = lambda s: clean(rename(s))
+    try:
+        entrypoint()
+    finally:
+        ARGV[:], ops.clean_str = argv, clean
+
+
 def load_reid(model: str, device: torch.device) -> tuple[str, Callable[..., list[Any]]]:
     """The file of one of Ultralytics' models, downloaded if need be, and its encoder."""
     if Path(model).suffix not in (".pt", ".onnx") or "://" in model:
@@ -148,7 +163,7 @@ class BuiltinLinker:
                 f"{kind} has no setting {key}: {keys[key]!r}; {suggest(key, defaults)}"
             )
         args = IterableSimpleNamespace(**{**defaults, **keys, "device": device})
-        self.tracker = callbacks.TRACKER_MAP[kind](args=args)
+        self.tracker: Any = callbacks.TRACKER_MAP[kind](args=args)
         self._last = Tracks.empty()
         self._offset = self._highest = 0
 
@@ -169,8 +184,8 @@ class BuiltinLinker:
         return self._last
 
 
-def _find_yaml(file: Any) -> str:
-    return str(settings.shipped(file) or check_yaml(file))
+def _find_yaml(file: Any, *args: Any, **options: Any) -> str:
+    return str(settings.shipped(file) or check_yaml(file, *args, **options))
 
 
 def _plugins(predictor: Any) -> list[Plugin]:
@@ -206,12 +221,8 @@ def _finish(predictor: Any) -> None:
 
 
 def _hook_features(predictor: Any) -> None:
-    network = getattr(predictor.model, "model", None)
-    head = (
-        network.model[-1]
-        if isinstance(getattr(network, "model", None), torch.nn.Sequential)
-        else None
-    )
+    layers = getattr(getattr(predictor.model, "model", None), "model", None)
+    head = layers[-1] if isinstance(layers, torch.nn.Sequential) else None
     if not isinstance(head, Detect) or head.end2end:
         raise InputError(
             "reid: detector needs a PyTorch YOLO model that uses NMS: choose another backend"

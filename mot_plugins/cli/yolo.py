@@ -47,22 +47,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run_ultralytics(words: list[str]) -> None:
-    from ultralytics.cfg import entrypoint
-    from ultralytics.utils import ARGV, ops
-
     from mot_plugins.adapters.yunet import face_detector
     from mot_plugins.plugin import register
+    from mot_plugins.yolo import run_command_line
 
     register()
-    argv, clean = ARGV[:], ops.clean_str
-    # Under any other name, Ultralytics saves nothing and keeps every frame in memory.
-    ARGV[:] = ["yolo", *(f"model={face_detector()}" if w == "model=face" else w for w in words)]
-    # A stream's URL goes through this to become the name of every file saved from it.
-    ops.clean_str = lambda s: clean(without_password(s))
-    try:
-        entrypoint()
-    finally:
-        ARGV[:], ops.clean_str = argv, clean
+    words = [f"model={face_detector()}" if word == "model=face" else word for word in words]
+    run_command_line(words, rename=without_password)
 
 
 class _Scrubbed:

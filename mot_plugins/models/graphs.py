@@ -108,7 +108,12 @@ def yunet(path: Path) -> bytes:
     _declare(graph.input, "images", ["batch", 3, "height", "width"])
     _declare(graph.output, "output0", ["batch", 20, "anchors"])
     _drop_unused_weights(graph)
-    metadata = {"task": "pose", "names": {0: "face"}, "kpt_shape": [5, 3], "imgsz": [640, 640]}
+    metadata: dict[str, object] = {
+        "task": "pose",
+        "names": {0: "face"},
+        "kpt_shape": [5, 3],
+        "imgsz": [640, 640],
+    }
     metadata |= {"stride": 32, "batch": 1, "channels": 3, "args": {"dynamic": True}}
     helper.set_model_props(model, {key: str(value) for key, value in metadata.items()})
     return model.SerializeToString()

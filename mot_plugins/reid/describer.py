@@ -29,6 +29,7 @@ class Describer:
             logging.getLogger(__name__).info("reid: auto takes %s, as %s", spec, reason)
         self.spec, self.device = spec, device
         self.backend = registry.create(spec, device)
+        self.needs_detail: bool = getattr(self.backend, "needs_detail", True)
         self.count = 0
         self._width = 0
 

@@ -47,20 +47,13 @@ class FaceBackend(ABC):
 
     def _find(self, frame: np.ndarray, box: np.ndarray) -> np.ndarray | None:
         side = sizes(box).min()
-        left, top = np.maximum(box[:2] - _MARGIN * side, 0).astype(int)
-        right, bottom = np.maximum(box[2:] + _MARGIN * side, 0).astype(int)
-        region = frame[top:bottom, left:right]
-        if not region.size:
-            return None
-        scale = min(_SEARCH_SIZE / side, 6 * _SEARCH_SIZE / max(region.shape))
-        faces = self.detector.candidates(region, scale)
-        boxes = faces.boxes + np.array([left, top, left, top])
+        scale = min(_SEARCH_SIZE / side, 4 * _SEARCH_SIZE / sizes(box).max())
+        faces = self.detector.around(frame, box, _MARGIN * side, scale)
         # A neighbour's face that only reaches into the box must not be taken for this one.
-        inside = intersection(boxes, box) > 0.5 * np.minimum(areas(boxes), areas(box))
+        inside = intersection(faces.boxes, box) > 0.5 * np.minimum(areas(faces.boxes), areas(box))
         if faces.keypoints is None or not inside.any():
             return None
-        best = np.argmax(inside * faces.scores * iou(boxes, box))
-        return faces.keypoints[best] + np.array([left, top], np.float32)
+        return faces.keypoints[np.argmax(inside * faces.scores * iou(faces.boxes, box))]
 
 
 def _plausible(points: np.ndarray, box: np.ndarray) -> bool:

@@ -41,6 +41,7 @@ class OdlBackend:
     """Describes any kind of object by its colours and their layout."""
 
     stranger_distance = 0.9  # faces lie about so far apart, and pedestrians farther
+    needs_detail = False  # colours survive blur
 
     def __init__(self, device: torch.device) -> None:
         self._atoms = _dictionary().to(device)

@@ -43,6 +43,10 @@ class Calibration:
         self.others.append(distance)
         self._fit = None
 
+    @property
+    def knows_repeats(self) -> bool:
+        return len(self.repeats) >= 5
+
     def limit(self, separation: float) -> float:
         """The distance that lies `separation` deviations below a typical stranger's."""
         centre, spread = self._fit = self._fit or self._estimate()
@@ -64,7 +68,7 @@ class Calibration:
         # With a wide spread, most of one object's own views would come within it.
         near = max(self.limit(separation), self.limit(0) * math.exp(-_NARROW * separation))
         return distance > near and (
-            len(self.repeats) < 5 or distance > slack * np.quantile(self.repeats, 0.95)
+            not self.knows_repeats or distance > slack * float(np.quantile(self.repeats, 0.95))
         )
 
     def _estimate(self) -> tuple[float, float]:

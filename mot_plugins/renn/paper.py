@@ -13,9 +13,11 @@ _STALL = 25  # frames with faces but nobody recognised, after which novelty is a
 
 
 class PaperMemory:
-    """Args:
-    stranger: stands in for d2 when a frame has one face. If None, the mean distance between
-        faces seen together does, and until there are any, half the distance of a right angle.
+    """Learns identities from each frame's descriptors alone.
+
+    Args:
+        stranger: stands in for d2 when a frame has one face. If None, the mean distance between
+            faces seen together does, and until there are any, half that of a right angle.
     """
 
     def __init__(self, capacity: int, max_ratio: float, stranger: float | None) -> None:
@@ -40,7 +42,7 @@ class PaperMemory:
         matches = self.memory.match(faces, self._max_ratio, cap)
         ids, unmatched = self._recognise(matches, len(faces))
         self._stalled = 0 if ids.any() else self._stalled + 1
-        # Id novelty. Read literally, it would admit nobody at the start or once a cut changes the cast.
+        # Id novelty. Read literally, it admits nobody at the start or after a change of cast.
         if ids.any() or not len(self.memory) or self._stalled > _STALL:
             # Id temporal coherence: a new identity is one seen in two consecutive frames.
             again = candidates.match(faces, self._max_ratio, cap).queries

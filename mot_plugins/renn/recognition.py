@@ -35,7 +35,7 @@ def recognise(
             np.stack([each.pooled for each in known]),
             [each.kind for each in known],
             [each.source for each in known],
-            separation,
+            needed(separation - _HOLD, max(len(gallery.memory.counts) - len(known), 1)),
         )
         _settle(gallery, present, viewed, dict(zip(known, ballots, strict=True)), separation)
         ids = np.array([each.id * (each in viewed) for each in known])[matches.queries]
@@ -130,9 +130,10 @@ def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]
     for subject in viewed:
         if subject.quality < GOOD:
             continue
+        kind = subject.kind
         if subject.id == subject.origin:
-            gallery.identities[subject.id].kind = subject.kind
-        others = [x for x in known if x is not subject and x.clear and x.kind == subject.kind]
+            gallery.identities[subject.id].kind = kind
+        others = [x for x in known if x is not subject and x.quality >= GOOD and x.kind == kind]
         for other in others[:_NEIGHBOURS]:
             gallery.calibration.add_strangers(
                 (subject.source, other.source),

@@ -17,38 +17,39 @@ Ballot = dict[int, float]  # by id: deviations by which a query is nearer to it 
 
 
 def vote(
-    gallery: Gallery,
-    queries: np.ndarray,
-    kinds: Sequence[int],
-    sources: Sequence[int],
-    separation: float,
+    gallery: Gallery, queries: np.ndarray, kinds: Sequence[int], sources: Sequence[int], bar: float
 ) -> tuple[Matches, list[Ballot]]:
     """Match the unit descriptors (Q, D) of objects seen together, and give each a ballot.
 
-    An identity of the query's class is on the ballot if one of its descriptors matches. Those
-    from the query's own source have no vote: they would only confirm what it was taken for.
+    An identity of the query's class is on it if one of its descriptors comes near the evidence
+    `bar`. The query's own source has no vote: it would only confirm what it was taken for.
     """
-    memory = gallery.memory
-    reach = gallery.calibration.limit(separation - _REACH)
-    matches = memory.match(queries, MAX_RATIO, reach / MAX_RATIO)
+    memory, calibration = gallery.memory, gallery.calibration
+    matches = memory.match(queries, MAX_RATIO, calibration.limit(bar - _REACH) / MAX_RATIO)
     voters = matches[memory.rows["source"][matches.rows] != np.asarray(sources)[matches.queries]]
     voters = voters[np.argsort(voters.distances)]
     ballots: list[Ballot] = [{} for _ in kinds]
+    cutoffs = [math.inf] * len(kinds)
     columns = voters.queries, memory.rows["owner"][voters.rows], voters.distances
     for query, id, nearest in zip(*(column.tolist() for column in columns), strict=True):
-        ballot, kind = ballots[query], gallery.identities[id].kind
-        alike = kind == kinds[query] or ANY_CLASS in (kind, kinds[query])
-        if alike and id not in ballot and len(ballot) < _SHORTLIST:
+        ballot = ballots[query]
+        if nearest > cutoffs[query] or id in ballot or len(ballot) == _SHORTLIST:
+            continue
+        kind = gallery.identities[id].kind
+        if kind == kinds[query] or ANY_CLASS in (kind, kinds[query]):
             ballot[id] = _evidence(gallery, id, queries[query], sources[query], nearest)
+            if ballot[id] > bar + 2 * _REACH:  # beside a clear winner, the slim need no counting
+                cutoffs[query] = calibration.limit(bar + _REACH / 2)
     return matches, ballots
 
 
 def identify(gallery: Gallery, views: np.ndarray, separation: float) -> int | None:
     """Who the unit descriptors (N, D) of one subject show, if anyone known."""
     total = views.sum(axis=0, keepdims=True)
-    _, [ballot] = vote(gallery, total / np.linalg.norm(total), [ANY_CLASS], [0], separation)
+    bar = needed(separation, max(len(gallery.memory.counts), 1))
+    _, [ballot] = vote(gallery, total / np.linalg.norm(total), [ANY_CLASS], [0], bar)
     best = max(ballot, key=ballot.__getitem__, default=None)
-    return best if best and ballot[best] > needed(separation, len(gallery.memory.counts)) else None
+    return best if best and ballot[best] > bar else None
 
 
 def needed(separation: float, candidates: float) -> float:

@@ -64,7 +64,7 @@ class OverlapLinker:
         allowed = overlap > np.where(easy, _MIN_OVERLAP, _SURE_OVERLAP)
         # A weak detection may be anything, so it does not bring back a track that was lost.
         allowed &= strong | (self._tracks["gap"][:, None] <= 3)
-        gains = allowed * overlap * (0.5 + 0.25 * easy + 0.25 * fresh)
+        gains = allowed * overlap * (0.75 + 0.25 * easy) * (0.5 + 0.5 * fresh)
         if not fresh.any() or (allowed & fresh).any(axis=0).all():
             return gains
         # With frames skipped, boxes of one object need not overlap at all.
@@ -85,7 +85,9 @@ def _distinct(detections: Detections, rows: np.ndarray, linked: np.ndarray) -> n
     """Leave out second boxes on one object: as tracks, they would count as certain strangers."""
     boxes, scores = detections.boxes, detections.scores
     larger = np.maximum(areas(boxes[rows, None]), areas(boxes))
-    doubled = intersection(boxes[rows, None], boxes) > 0.45 * larger
+    smaller = np.minimum(areas(boxes[rows, None]), areas(boxes))
+    shared = intersection(boxes[rows, None], boxes)
+    doubled = (shared > 0.5 * larger) | (shared > np.maximum(0.8 * smaller, 0.25 * larger))
     doubled &= detections.classes[rows, None] == detections.classes
     doubled &= (scores[rows, None] < scores) | np.isin(np.arange(len(boxes)), linked)
     return rows[(scores[rows] >= _SURE_SCORE) | ~doubled.any(axis=1)]

@@ -115,7 +115,8 @@ class Recogniser:
                 box = tracks.boxes[row]
                 patch = views.patch(frame, box)
                 if watches[row].look(views.glance(patch), self._frame, exposures[row]):
-                    qualities[row] = views.visibility(exposures[row]) * views.clarity(patch, box)
+                    clarity = views.clarity(patch, box, self._describer.needs_detail)
+                    qualities[row] = views.visibility(exposures[row]) * clarity
         if not qualities:
             return []
         found = self._describer(frame, detections[tracks.indices[list(qualities)]])

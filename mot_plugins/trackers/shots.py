@@ -9,9 +9,11 @@ _MAX_OUTAGE = 600  # black frames after which the shot is over
 
 
 class Shots:
-    """Attributes:
-    blank: the last frame was black, as those of a stream without signal are.
-    resumed: it was the first picture after such frames.
+    """Compares each frame with the last that had a picture.
+
+    Attributes:
+        blank: the last frame was black, as those of a stream without signal are.
+        resumed: it was the first picture after such frames.
     """
 
     def __init__(self) -> None:

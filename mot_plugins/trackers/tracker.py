@@ -108,6 +108,8 @@ class Tracker:
                 self._recogniser.end_shot()
             elif self._recogniser and shots.resumed:
                 self._recogniser.doubt_all()
+        if shots.blank and isinstance(self.settings, PaperSettings):
+            return Tracks.empty()  # it has nothing to go on but descriptors
         tracks = self._linker.update(detections, frame)
         if self._recogniser:
             tracks = self._recogniser.update(tracks, None if shots.blank else detections, frame)

@@ -10,7 +10,8 @@ from mot_plugins.reid.crops import crop
 
 _SIDE = 32
 _GLANCE = 4
-_EXPOSED = 0.8
+_EXPOSED = 0.8  # the share of a box that a good view shows
+_SHARP = 0.45  # fine detail over contrast, in a picture of _SIDE pixels that is in focus
 
 
 def patch(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -38,15 +39,16 @@ def exposure(boxes: np.ndarray, height: int, width: int) -> list[float]:
     return ((inside - shared.max(axis=1, initial=0)) / np.maximum(area, 1)).tolist()
 
 
-def clarity(patch: np.ndarray, box: np.ndarray) -> float:
+def clarity(patch: np.ndarray, box: np.ndarray, blur_matters: bool = True) -> float:
     """From 0 to 1. It is 0.5 at 16 pixels, or when blurred to about as little detail."""
-    # The middle only, as the edges of a blurred face's box may hold a sharp background.
-    grey = cv2.cvtColor(patch[4:-4, 4:-4], cv2.COLOR_BGR2GRAY)
-    detail = cv2.norm(cv2.Laplacian(grey, cv2.CV_16S), cv2.NORM_L1) / grey.size
-    sharpness = (detail + 1) / (cv2.meanStdDev(grey)[1].item() + 2)
     left, top, right, bottom = box.tolist()
-    side = math.sqrt(max((right - left) * (bottom - top), 0))
-    return min(side / 32, sharpness / 0.5, 1)
+    size = min(math.sqrt(max((right - left) * (bottom - top), 0)) / _SIDE, 1)
+    if not blur_matters:
+        return size
+    grey = cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY)
+    # The middle only, as the edges of a blurred face's box may hold a sharp background.
+    detail = np.abs(cv2.Laplacian(grey, cv2.CV_16S)[4:-4, 4:-4]).mean()
+    return min(size, float(detail / (grey.std() + 1)) / _SHARP)
 
 
 def visibility(exposure: float) -> float:

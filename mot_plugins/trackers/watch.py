@@ -90,7 +90,9 @@ class Watch:
         # A poor view proves nothing, but after a gap the benefit of the doubt is not given.
         if subject.views and (doubt == Doubt.LOST or (subject.clear and quality >= GOOD)):
             self._doubt, distance = Doubt.NONE, subject.distance(vector)
-            if calibration.is_unusual(distance, *_CHANGED[doubt]):
+            # Until it is known how far a backend's views stray, only a break in the track counts.
+            judged = doubt >= Doubt.JUMPED or calibration.knows_repeats
+            if judged and calibration.is_unusual(distance, *_CHANGED[doubt]):
                 self.end()
                 self._pass_to(Subject(self._gallery.new_source()))
             elif (

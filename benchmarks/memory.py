@@ -1,0 +1,142 @@
+"""The memory: an open world, a restart, kills during saving, and the cost of matching."""
+
+import argparse
+import multiprocessing
+import os
+import signal
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from itertools import count, islice
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks import scenes
+from benchmarks.common import data_folder, print_table
+from mot_plugins import Tracker, Tracks
+from mot_plugins.evaluation.metrics import score
+from mot_plugins.evaluation.table import Table
+from mot_plugins.renn import file
+from mot_plugins.renn.gallery import Gallery
+from mot_plugins.renn.recognition import recognise
+from mot_plugins.renn.store import store_for
+from mot_plugins.renn.subject import Subject
+
+
+def open_world() -> None:
+    rows = []
+    for seed in range(3):
+        scene = scenes.open_world(data_folder() / "people", seed=seed)
+        scores = scene.compare({"renn": Tracker(names=scene.names)})["renn"]
+        cells = (
+            f"{scores['idf1']:.1f}",
+            f"{scores['purity']:.3f}",
+            scores["final"],
+            scores["people"],
+        )
+        rows.append(
+            dict(zip(("seed", "IDF1", "purity", "ids", "people"), (seed, *cells), strict=True))
+        )
+    print_table("An open world, 20,000 frames", rows)
+
+
+def restart() -> None:
+    rows = []
+    for name in ("cards", "restaged-tara", "restaged-bbt03"):
+        folder = data_folder() / "faces" / name
+        truth = scenes.faces(folder).truth
+        middle = int(truth.frames.max()) // 2
+        with tempfile.TemporaryDirectory() as scratch:
+            memory, tracks = Path(scratch, "cast.mem"), []
+            for span in ((0, middle), (middle, None)):
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                    tracks += process.submit(_track, folder, memory, *span).result()
+        runs = {"one run": _track(folder, None, 0, None), "two processes": tracks}
+        scores = {key: score(truth, Table.from_tracks(run))["idf1"] for key, run in runs.items()}
+        rows.append({"video": name} | {key: f"{value:.1f}" for key, value in scores.items()})
+    print_table("IDF1 of a video split in the middle, through a memory file", rows)
+
+
+def _track(folder: Path, memory: Path | None, start: int, stop: int | None) -> list[Tracks]:
+    scene = scenes.faces(folder)
+    with Tracker(names=scene.names, memory=memory) as tracker:
+        return [
+            tracker.update(found, image) for image, found in islice(scene.frames(), start, stop)
+        ]
+
+
+def kills(times: int = 200) -> None:
+    """A child does nothing but add a person and save, and reports each id once it is saved."""
+    random, saved, lost, in_a_write = np.random.default_rng(0), [], 0, 0
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "cast.mem")
+        for _ in range(times):
+            receiver, sender = multiprocessing.Pipe(duplex=False)
+            if not (child := os.fork()):
+                store = store_for(path)
+                store.open()
+                for _ in count():
+                    with store.editing() as contents:
+                        id = contents.gallery.issue(0)
+                        contents.gallery.memory.add(random.normal(size=(10, 128)), id)
+                    sender.send(id)
+            saved.append(receiver.recv())
+            time.sleep(random.uniform(0, 0.03))
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+            while receiver.poll():
+                saved.append(receiver.recv())
+            in_a_write += any(path.parent.glob("*.draft"))
+            lost += len(set(saved) - file.read(path).gallery.memory.counts.keys())
+    row = {"kills": times, "with a draft half written": in_a_write, "identities saved": len(saved)}
+    print_table("Kills", [row | {"lost": lost, "ids given twice": len(saved) - len(set(saved))}])
+
+
+def matching(size: int = 100_000, faces: int = 10, each: int = 20) -> None:
+    """One whole step: matching, voting, decay, storing and eviction, in a memory that is full."""
+    random, gallery = np.random.default_rng(0), Gallery(size)
+    gallery.calibration.prior, gallery.calibration.prior_spread = 1.3, 0.06
+    people = random.normal(size=(size // each, 128))
+
+    def views(who: np.ndarray) -> np.ndarray:
+        vectors = (people[who] + random.normal(0, 0.7, (len(who), 128))).astype(np.float32)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    for person in range(len(people)):
+        gallery.memory.add(views(np.full(each, person)), gallery.issue(0), 0, gallery.new_source())
+    bare, whole = [], []
+    for _ in range(500):
+        queries = views(random.choice(len(people), faces, replace=False))
+        subjects = [Subject(gallery.new_source()) for _ in queries]
+        for subject, query in zip(subjects, queries, strict=True):
+            subject.classes[0] = 1
+            subject.absorb(query, 1)
+        start = time.perf_counter()
+        gallery.memory.vectors @ torch.from_numpy(queries).T
+        middle = time.perf_counter()
+        recognise(gallery, subjects, subjects, 3)
+        bare.append(middle - start)
+        whole.append(time.perf_counter() - middle)
+    row = {
+        "matrix product ms": f"{1000 * np.mean(bare):.2f}",
+        "whole step ms": f"{1000 * np.mean(whole):.2f}",
+    }
+    print_table(
+        "10 faces against 100,000 descriptors", [row | {"ratio": f"{sum(whole) / sum(bare):.2f}"}]
+    )
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (kills, matching, restart, open_world)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts)
+    only = parser.parse_args().only
+    torch.set_num_threads(1)
+    for name in [only] if only else parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()
