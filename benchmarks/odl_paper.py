@@ -67,7 +67,7 @@ TABLE_6 = {
 }
 FIGURE_3: dict[str, list[Pair]] = {name: [] for name in TABLE_3}  # published only as a plot
 
-PUBLISHED_SETTINGS = ["ODL", "ST", "100 atoms", "3 levels", "fixed dictionary"]
+PUBLISHED_SETTINGS = ["ODL", "ST", "100 atoms", "3-level", "fixed dictionary"]
 VARIANTS: dict[str, dict[str, Any]] = {
     "fixed dictionary": {},
     "updated dictionary": {"update_dictionary": True},
@@ -81,7 +81,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "SC": {"encoder": encoders.sparse_coding},
     "Struck": {"classifier": Struck},
     **{f"{atoms} atoms": {"atoms": atoms} for atoms in (64, 144, 196)},
-    **{f"{levels} levels": {"levels": levels} for levels in (1, 2, 4)},
+    **{f"{levels}-level": {"levels": levels} for levels in (1, 2, 4)},
 }
 
 load = lru_cache(maxsize=1)(Clip.load)
@@ -140,7 +140,7 @@ def main() -> None:
         ("Table 5", ["ST", "TK", "SA", "LSA", "SC"], TABLE_5),
         ("Table 6", ["Struck"], TABLE_6),
         ("Figure 3, top", [f"{atoms} atoms" for atoms in (64, 100, 144, 196)], FIGURE_3),
-        ("Figure 3, bottom", [f"{levels} levels" for levels in (1, 2, 3, 4)], FIGURE_3),
+        ("Figure 3, bottom", [f"{levels}-level" for levels in (1, 2, 3, 4)], FIGURE_3),
     ]:
         table(title, columns, published, args.frames, args.seeds)
 
