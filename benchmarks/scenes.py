@@ -12,6 +12,7 @@ from mot_plugins import Detections, Tracker
 from mot_plugins.adapters.files import read_detections
 from mot_plugins.evaluation.metrics import Scores, pool, score
 from mot_plugins.evaluation.table import Table, read_table
+from mot_plugins.recording import apply_merges
 from mot_plugins.video.reader import open_source
 
 FACE_SETS = {
@@ -31,7 +32,7 @@ class Scene:
 
     def score(self, live: Table, tracker: Tracker) -> Scores:
         """Of the ids as given. `final` counts them after merges; purity is the worse of the two."""
-        merged = score(self.truth, live.relabel(tracker.people.resolve))
+        merged = score(self.truth, apply_merges(live, tracker.people.resolve))
         extra = {"final": merged["issued"], "described": tracker.described}
         scores = score(self.truth, live)
         return scores | extra | {"purity": min(scores["purity"], merged["purity"])}

@@ -5,7 +5,7 @@ import os
 from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from mot_plugins.adapters.files import read_detections
@@ -14,7 +14,7 @@ from mot_plugins.detectors import Detector, face_finder, guess_names, replay, yo
 from mot_plugins.errors import InputError
 from mot_plugins.models.runtime import resolve_device
 from mot_plugins.people import People
-from mot_plugins.settings import KINDS, ULTRALYTICS_TRACKERS, complete, read
+from mot_plugins.settings import RennSettings, choose
 from mot_plugins.trackers.tracker import Tracker
 from mot_plugins.video.ahead import ahead
 from mot_plugins.video.reader import Frame, Reader, Source, open_source
@@ -73,13 +73,15 @@ class Pipeline:
             raise InputError(f"detect_every must be a whole number from 1, not {detect_every!r}")
         self._every, self._overlap = detect_every, overlap
         self._last_replayed = 0
-        where = resolve_device(device)
+        where, chosen = resolve_device(device), choose(tracker, settings)
+        if detect_every > 1 and isinstance(chosen, RennSettings) and chosen.base == "overlap":
+            chosen = replace(chosen, base="odl")  # which sees the objects between detections
         with ExitStack() as stack:
             self.reader = stack.enter_context(open_source(source, sound=sound, threads=overlap))
             if detections is not None:
                 if not isinstance(detections, Mapping):
                     detections = read_detections(detections)
-                if names is None and _picks_backend(tracker, settings):
+                if names is None and getattr(chosen, "reid", None) == "auto":
                     names = guess_names(detections, self.reader.path, where)
                 self.detector = replay(detections)
                 self._last_replayed = max(detections, default=0)
@@ -88,7 +90,7 @@ class Pipeline:
             else:
                 self.detector = yolo_finder(detector, where)
             names = names or self.detector.names
-            self.tracker = Tracker(tracker, names=names, device=where, **settings)
+            self.tracker = Tracker(chosen, names=names, device=where)
             stack.callback(self.tracker.close)
             if self.tracker.needs_features and self.detector.model:
                 from mot_plugins.yolo import expose_features  # which loads Ultralytics
@@ -141,11 +143,3 @@ def track(source: Source, **options: Any) -> Generator[Step, None, None]:
         yield from pipeline
         if pipeline.reader.damage:
             log.warning("The tracks are partial: %s", pipeline.reader.damage)
-
-
-def _picks_backend(tracker: FileName, settings: Mapping[str, Any]) -> bool:
-    """Whether the tracker chooses its re-ID backend by the names of the classes."""
-    if str(tracker).removesuffix(".yaml") in ULTRALYTICS_TRACKERS:
-        return False
-    keys = read(tracker) | dict(settings)
-    return keys["tracker_type"] in KINDS and getattr(complete(keys), "reid", None) == "auto"

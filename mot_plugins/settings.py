@@ -56,6 +56,7 @@ class RennSettings(MemorySettings):
     forget_after: float | None = _within(0)
 
 
+Choice = Settings | dict[str, Any]  # ours, checked; or the keys of one of Ultralytics' trackers
 KINDS: dict[str, type[Settings]] = {
     "renn": RennSettings,
     "odl": OdlSettings,
@@ -101,6 +102,22 @@ def complete(keys: Mapping[str, Any]) -> Settings:
 
 def load(tracker: str | os.PathLike[str], **overrides: Any) -> Settings:
     return complete(read(tracker) | overrides)
+
+
+def choose(tracker: str | os.PathLike[str] | Choice, overrides: Mapping[str, Any]) -> Choice:
+    """Any tracker, ours or Ultralytics', by name, by file or by its settings."""
+    if isinstance(tracker, Settings):
+        keys = asdict(tracker)
+    elif isinstance(tracker, dict):
+        keys = tracker
+    elif (name := str(tracker).removesuffix(".yaml")) in ULTRALYTICS_TRACKERS and not Path(
+        tracker
+    ).is_file():
+        keys = {"tracker_type": name}
+    else:
+        keys = read(tracker)
+    keys = {**keys, **overrides}
+    return keys if keys["tracker_type"] in ULTRALYTICS_TRACKERS else complete(keys)
 
 
 def config(tracker: str | os.PathLike[str] = "renn", **overrides: Any) -> str:

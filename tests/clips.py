@@ -18,11 +18,11 @@ def ramp(count, width=64, height=48):
     return [np.full((height, width, 3), 20 + 4 * index, np.uint8) for index in range(count)]
 
 
-def encode(path, images, times=None, *, rotation=0, beep_at=None, codec="libx264"):
+def encode(path, images, times=None, *, rotation=0, beep_at=None, codec="libx264", crf=23):
     """Write a video without the project's own writer. It is silent but for 0.2 s from `beep_at`."""
     options = {"movflags": "+faststart"} if path.suffix == ".mp4" else {}
     with av.open(str(path), "w", options=options) as file:
-        video = file.add_stream(codec, rate=25)
+        video = file.add_stream(codec, rate=25, options={"crf": str(crf)})
         video.height, video.width = images[0].shape[:2]
         tick = video.codec_context.time_base = Fraction(1, 1000 if times else 25)
         if rotation:

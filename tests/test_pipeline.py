@@ -22,7 +22,7 @@ def clip(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clip")
     images, rows = scenes([1, 2, 1])
     (folder / "det.txt").write_text(rows)
-    return encode(folder / "clip.mp4", images), folder / "det.txt"
+    return encode(folder / "clip.mp4", images, crf=0), folder / "det.txt"
 
 
 @pytest.fixture(scope="module")

@@ -37,11 +37,8 @@ class Method:
     @cached_property
     def keys(self) -> dict[str, Any]:
         """The tracker's settings, as far as they are ours or the user's."""
-        builtin = self.tracker.removesuffix(".yaml") in settings.ULTRALYTICS_TRACKERS
-        if builtin and not Path(self.tracker).is_file():
-            return {}
-        keys = settings.read(self.tracker)
-        return vars(settings.complete(keys)) if keys["tracker_type"] in settings.KINDS else keys
+        chosen = settings.choose(self.tracker, {})
+        return chosen if isinstance(chosen, dict) else vars(chosen)
 
     @property
     def overrides(self) -> dict[str, Any]:

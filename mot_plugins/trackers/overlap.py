@@ -35,12 +35,16 @@ class OverlapLinker:
             return Tracks(boxes, live["id"], live["score"], live["kind"], np.full(len(live), -1))
 
         strong = detections.scores >= self._min_score
-        rows, columns = assign(self._gains(detections, strong))
+        gains = self._gains(detections, strong)
+        if len(weak := np.flatnonzero(~strong)):
+            gains[:, weak[_doubles(detections, weak, linked=weak[:0])]] = 0
+        rows, columns = assign(gains)
         self._motion.correct(rows, detections.boxes[columns])
         tracks["gap"] += 1
         strong[columns] = False
         if strong.any():
-            born = _distinct(detections, np.flatnonzero(strong), columns)
+            born = np.flatnonzero(strong)
+            born = born[~_doubles(detections, born, linked=columns)]
             rows = np.concatenate([rows, np.arange(len(born)) + len(tracks)])
             columns = np.concatenate([columns, born])
             tracks = self._start(detections.boxes[born])
@@ -81,13 +85,16 @@ class OverlapLinker:
         return self._tracks
 
 
-def _distinct(detections: Detections, rows: np.ndarray, linked: np.ndarray) -> np.ndarray:
-    """Leave out second boxes on one object: as tracks, they would count as certain strangers."""
-    boxes, scores = detections.boxes, detections.scores
-    larger = np.maximum(areas(boxes[rows, None]), areas(boxes))
-    smaller = np.minimum(areas(boxes[rows, None]), areas(boxes))
+def _doubles(detections: Detections, rows: np.ndarray, linked: np.ndarray) -> np.ndarray:
+    """Which `rows` are second boxes on the object of a stronger or `linked` detection.
+
+    As tracks of their own, they would count as certain strangers to it.
+    """
+    boxes, scores, area = detections.boxes, detections.scores, areas(detections.boxes)
+    larger, smaller = np.maximum(area[rows, None], area), np.minimum(area[rows, None], area)
     shared = intersection(boxes[rows, None], boxes)
-    doubled = (shared > 0.5 * larger) | (shared > np.maximum(0.8 * smaller, 0.25 * larger))
-    doubled &= detections.classes[rows, None] == detections.classes
-    doubled &= (scores[rows, None] < scores) | np.isin(np.arange(len(boxes)), linked)
-    return rows[(scores[rows] >= _SURE_SCORE) | ~doubled.any(axis=1)]
+    same = (shared > 0.5 * larger) | (shared > np.maximum(0.8 * smaller, 0.25 * larger))
+    same &= detections.classes[rows, None] == detections.classes
+    first = scores[rows, None] < scores
+    first[:, linked] = True
+    return (same & first).any(axis=1) & (scores[rows] < _SURE_SCORE)

@@ -17,7 +17,6 @@ from mot_plugins.trackers import views
 from mot_plugins.trackers.watch import Watch
 
 _MAX_GAP = 60  # frames that a track's subject waits for it to come back
-_SETTLED = 5  # frames after which a track's company is taken as certain strangers
 
 
 class Recogniser:
@@ -130,8 +129,7 @@ class Recogniser:
         now = time.time()
         for watch in watches:
             gallery.identities[watch.subject.id].seen = now
-        # Two boxes that overlap may be on one object, so they prove nothing.
-        company = {w.subject.id for w in watches if w.age >= _SETTLED and w.exposed}
+        company = {w.subject.id for w in watches if w.seen == self._frame and w.is_witness}
         if not company <= self._company:
             gallery.note_together(company)
         self._company = company

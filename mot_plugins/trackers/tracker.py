@@ -3,13 +3,11 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self, cast
 
 import numpy as np
 import torch
 
-from mot_plugins import settings as configuration
 from mot_plugins.detections import Detections, Tracks
 from mot_plugins.errors import InputError
 from mot_plugins.frames import as_bgr
@@ -17,12 +15,14 @@ from mot_plugins.models.runtime import resolve_device
 from mot_plugins.people import People
 from mot_plugins.reid.describer import Describer
 from mot_plugins.settings import (
-    ULTRALYTICS_TRACKERS,
+    Choice,
     MemorySettings,
     OdlSettings,
     PaperSettings,
     RennSettings,
     Settings,
+    choose,
+    complete,
 )
 from mot_plugins.trackers.linker import Linker
 from mot_plugins.trackers.muftir import MuftirLinker
@@ -48,14 +48,14 @@ class Tracker:
 
     def __init__(
         self,
-        tracker: str | os.PathLike[str] | Settings = "renn",
+        tracker: str | os.PathLike[str] | Choice = "renn",
         *,
         names: Mapping[int, str] | None = None,
         device: str | int | torch.device = "cpu",
         people: People | None = None,
         **overrides: Any,
     ) -> None:
-        self.settings = _settings(tracker, overrides)
+        self.settings = choose(tracker, overrides)
         self._device = resolve_device(device)
         self._shared = people
         self._describer: Describer | None = None
@@ -136,9 +136,7 @@ class Tracker:
             if settings.base == "overlap":
                 return OverlapLinker(settings.min_score)
             if settings.base == "odl":
-                settings = configuration.complete(
-                    {"tracker_type": "odl", "min_score": settings.min_score}
-                )
+                settings = complete({"tracker_type": "odl", "min_score": settings.min_score})
             else:
                 settings = {"tracker_type": settings.base}
         if isinstance(settings, dict):
@@ -146,18 +144,6 @@ class Tracker:
 
             return BuiltinLinker(settings, self._device)
         return OdlLinker(cast(OdlSettings, settings), self._device)
-
-
-def _settings(
-    tracker: str | os.PathLike[str] | Settings, overrides: dict[str, Any]
-) -> Settings | dict[str, Any]:
-    """Our checked settings, or the keys of one of Ultralytics' trackers."""
-    if isinstance(tracker, Settings):
-        return tracker
-    name = str(tracker).removesuffix(".yaml")
-    builtin = name in ULTRALYTICS_TRACKERS and not Path(tracker).is_file()
-    keys = ({"tracker_type": name} if builtin else configuration.read(tracker)) | overrides
-    return keys if keys["tracker_type"] in ULTRALYTICS_TRACKERS else configuration.complete(keys)
 
 
 def _usable(detections: Detections, frame: np.ndarray) -> np.ndarray:

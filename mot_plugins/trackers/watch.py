@@ -15,6 +15,7 @@ _DRIFT = 0.1  # a change since the last view, likewise, that may teach something
 _MIN_WAIT, _MAX_WAIT = 6, 100  # frames between views
 _BACK_OFF = 3  # an unsure track is described after 3 frames, 9 more, 27 more...
 _SHORT_GAP = 3
+_SETTLED = 5  # frames, by which a slim match has had its second look
 
 
 class Doubt(IntEnum):
@@ -41,12 +42,22 @@ class Watch:
 
     def __init__(self, gallery: Gallery, frame: int) -> None:
         self.seen = frame  # the last frame with a detection
-        self.exposed = False  # whether it was in the open then
+        self._exposed = False  # whether it was in the open then
         self._gallery = gallery
         self._doubt = Doubt.NONE
         self._usual = 0.05  # change of glance from one frame to the next
         self._glance: np.ndarray | None = None
         self.restart()
+
+    @property
+    def is_witness(self) -> bool:
+        """Whether those seen with it are certainly not its identity.
+
+        Not while it may be a second box on one of them, or hold an id on a slim first match.
+        """
+        subject = self.subject
+        sure = bool(subject.origin) or subject.margin >= SURE or self.age >= _SETTLED
+        return self._exposed and sure
 
     def restart(self, subject: Subject | None = None) -> None:
         """Go on with the same boxes as another object."""
@@ -58,7 +69,7 @@ class Watch:
         """Take this frame's glance, and say whether to describe the box."""
         before, gap = self._glance, frame - self.seen - 1
         self._glance, self.seen, self.age = glance, frame, self.age + 1
-        self.exposed = views.visibility(exposure) >= GOOD
+        self._exposed = views.visibility(exposure) >= GOOD
         if before is None or self._tried_glance is None:
             return self._try()
 
@@ -82,7 +93,7 @@ class Watch:
                 and (self._doubt or views.change(self._tried_glance, glance) > _DRIFT + self._usual)
             )
         )
-        return bool(self.exposed and due) and self._try()
+        return bool(self._exposed and due) and self._try()
 
     def absorb(self, vector: np.ndarray, quality: float) -> Subject:
         """Add a view to the subject, or start another if it shows someone else."""
