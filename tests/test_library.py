@@ -474,12 +474,24 @@ def test_a_video_that_always_kills_its_worker_costs_no_other():
         assert "died 3 times" in str(first.exception()) and second.result() == "done"
 
 
+def test_workers_end_when_their_parent_is_killed():
+    script = """if True:
+        import os, time
+        from mot_plugins.library.workers import on_processes
+        with on_processes(lambda _: print(os.getpid(), flush=True) or time.sleep(60), 1) as submit:
+            submit(None).result()
+    """
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        worker = psutil.Process(int(parent.stdout.readline()))
+        parent.kill()
+    worker.wait(20)
+
+
 @pytest.fixture
 def cluster(need, monkeypatch):
     """A real Ray that talks to nothing but this machine's loopback. Gives its address."""
     if not (program := shutil.which("ray", path=Path(sys.executable).parent)):
         need("install the ray extra")
-    assert "ray" not in sys.modules, "Ray reads these variables when it is imported"
     home = Path(tempfile.mkdtemp(prefix="ray"))  # short, as it holds sockets
     # Without this file, Ray asks cloud providers' metadata services even with statistics off.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
@@ -514,14 +526,20 @@ def cluster(need, monkeypatch):
         shutil.rmtree(home, ignore_errors=True)
 
 
-def test_a_ray_worker_is_killed_in_mid_video(cluster, index, folder, memory, tmp_path, capsys):
+def test_a_ray_worker_is_killed_in_mid_video(cluster, index, folder, memory, tmp_path):
     film(folder, "fatal", [[BOB], [EVE]])
     (folder / "broken.mp4").write_text("not a video")
     index(memory=tmp_path / "local.mem")
     (graves := tmp_path / "graves").mkdir()
-    register(EVE, graves)
-    assert command(folder, memory, "--ray", cluster) == 3
-    errors = capsys.readouterr().err
+    # In a new process: Ray reads its variables on import, and Ultralytics may have imported it.
+    script = "from test_library import *; register(EVE, Path(sys.argv[1]))\n"
+    script += "sys.exit(command(*sys.argv[2:]))"
+    arguments = [sys.executable, "-c", script, graves, folder, memory, "--ray", cluster]
+    run = subprocess.run(
+        arguments, cwd=Path(__file__).parent, capture_output=True, text=True, timeout=300
+    )
+    errors = run.stderr
+    assert run.returncode == 3, errors
     assert errors.count("left out") == 1 and "broken.mp4: cannot open it" in errors, errors
     assert len(list(graves.iterdir())) == 1
     assert listed(memory) == listed(tmp_path / "local.mem")

@@ -122,6 +122,8 @@ class Shelf:
 
     def erase(self, id: int) -> None:
         """Remove a person from every result, and drop the summaries. The gallery must know them."""
+        if not self.folder.exists():  # of which `publish` warns
+            return
         self._prepare()
         self._withdraw()
         gallery = self._contents.gallery

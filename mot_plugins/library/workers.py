@@ -1,6 +1,8 @@
 """Runs one function on many videos, in local processes or on Ray. Either gives plain futures."""
 
+import os
 import socket
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,6 +11,7 @@ from queue import SimpleQueue
 from typing import Any
 from urllib.parse import urlsplit
 
+import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
 from mot_plugins.errors import InputError, SetupError, require
@@ -17,14 +20,15 @@ Submit = Callable[[Any], Future[Any]]
 
 _RETRIES = 2  # for a worker that dies; an exception would only be raised again
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_IDLE = 30  # seconds after which a process with no work ends, as it must if its parent is killed
 
 
 @contextmanager
 def on_processes(function: Callable[[Any], Any], count: int) -> Iterator[Submit]:
     """A pool fails all its work when one process dies, so each process is a pool of its own."""
     # Unlike the standard library's, these do not run the caller's script again.
-    new_pool = partial(ProcessPoolExecutor, 1, timeout=_IDLE, env=_ONE_THREAD)
+    new_pool = partial(
+        ProcessPoolExecutor, 1, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD
+    )
     pools = [new_pool() for _ in range(count)]
     idle: SimpleQueue[int] = SimpleQueue()
     for slot in range(count):
@@ -81,6 +85,17 @@ def on_ray(function: Callable[[Any], Any], address: str, gpu: bool) -> Iterator[
         finally:
             for task in running.copy():
                 ray.cancel(task, force=True)
+
+
+def _end_with(parent: int) -> None:
+    """A worker whose parent was killed would wait for ever to hand its result over."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _knock(address: str) -> None:
