@@ -34,6 +34,7 @@ from mot_plugins.renn import file
 from mot_plugins.renn.file import Contents
 from mot_plugins.renn.store import Store, store_for
 from mot_plugins.settings import RennSettings
+from mot_plugins.trackers.tracker import Tracker
 
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
 Pool = Callable[[], AbstractContextManager[Submit]]
@@ -70,7 +71,9 @@ def track_video(job: Job) -> bytes | Exception:
     if job.backend:
         registry.register_backend(str(contents.reid), job.backend)
     try:
-        with Pipeline(job.path, people=people, overlap=False, **job.options) as pipeline:
+        with Pipeline(job.path, overlap=False, **job.options) as pipeline:
+            settings, device = pipeline.tracker.settings, job.options["device"]
+            pipeline.tracker = Tracker(settings, device=device, people=people)
             result = Result(record(pipeline), contents, pipeline.reader.damage)
     except (InputError, SetupError, OSError) as error:
         return error  # if raised, Ray would put its traceback into the message
@@ -116,7 +119,6 @@ def index(
     weights = str(Path(detector).absolute() if Path(detector).is_file() else detector)
     describer = Describer(chosen.reid, _classes(chosen, weights, detections, paths), _CPU)
     options = asdict(replace(chosen, reid=describer.spec, memory=None))
-    options |= {"names": {}}  # the backend is chosen, so no worker need guess what is detected
     options |= {"detector": weights, "device": device, "detect_every": detect_every}
 
     with store.editing() as contents:
