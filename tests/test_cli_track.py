@@ -25,7 +25,7 @@ RESULTS = {"tracks.txt", "annotated.mp4", "report.html", "appearances.csv"}
 def folder(tmp_path, monkeypatch):
     """The working folder, with three shots of 8 frames: object 1, object 2, object 1."""
     images, rows = scenes([1, 2, 1])
-    encode(tmp_path / "été 1.mp4", images, beep_at=0.3)
+    encode(tmp_path / "été 1.mp4", images, beep_at=0.3, crf=0)
     (tmp_path / "det.txt").write_text(rows)
     monkeypatch.chdir(tmp_path)
     return tmp_path
@@ -96,7 +96,7 @@ def test_live_ids_stay_with_the_merges_beside_them(folder, late_merge):
 
 
 def test_a_stream_keeps_live_ids_and_its_sound_but_not_its_password(folder, late_merge, capfd):
-    content = encode(folder / "a.ts", scenes([1, 2, 1])[0], beep_at=0.3).read_bytes()
+    content = encode(folder / "a.ts", scenes([1, 2, 1])[0], beep_at=0.3, crf=0).read_bytes()
     with camera(content, b"ann:s3cret") as host:
         url = f"http://ann:s3cret@{host}/live?pwd=s3cret"
         assert main(["track", url, "--detections", "det.txt"]) == 0
