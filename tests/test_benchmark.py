@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from mot_plugins import InputError, Tracker, detectors
+from mot_plugins.benchmark.suite import find_sequences
 from mot_plugins.cli.main import main
-from mot_plugins.evaluation.suite import find_sequences
 from mot_plugins.video.reader import open_source
 from mot_plugins.video.writer import Writer
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from mot_plugins.errors import InputError, require
 
 if TYPE_CHECKING:
-    from mot_plugins.evaluation.results import Row
-    from mot_plugins.evaluation.runs import Method, Runner
-    from mot_plugins.evaluation.suite import Sequence
+    from mot_plugins.benchmark.results import Row
+    from mot_plugins.benchmark.runs import Method, Runner
+    from mot_plugins.benchmark.suite import Sequence
 
 
 def add_command(commands: Any) -> None:
@@ -45,7 +45,7 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from mot_plugins.evaluation.suite import find_sequences
+    from mot_plugins.benchmark.suite import find_sequences
 
     sequences, unpaired = find_sequences(args.folder, args.truth)
     if not sequences:
@@ -56,8 +56,8 @@ def run(args: argparse.Namespace) -> int:
     for video in unpaired:
         print(f"Skipping {video}, which has no ground truth", file=sys.stderr)
 
-    from mot_plugins.evaluation.results import as_markdown, complete, write_results
-    from mot_plugins.evaluation.runs import Runner, combinations
+    from mot_plugins.benchmark.results import as_markdown, complete, write_results
+    from mot_plugins.benchmark.runs import Runner, combinations
 
     if args.hota:
         require("trackeval", "hota")
@@ -87,11 +87,11 @@ def run(args: argparse.Namespace) -> int:
 def _measure(
     runner: "Runner", sequence: "Sequence", methods: list["Method"], with_hota: bool
 ) -> Iterator["Row"]:
+    from mot_plugins.benchmark.results import measured
     from mot_plugins.evaluation.alignment import place
     from mot_plugins.evaluation.hota import hota
     from mot_plugins.evaluation.matching import match
     from mot_plugins.evaluation.metrics import summarise
-    from mot_plugins.evaluation.results import measured
     from mot_plugins.evaluation.table import read_table
 
     truth = read_table(sequence.truth)

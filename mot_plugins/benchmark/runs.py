@@ -15,9 +15,9 @@ from tqdm import tqdm
 
 from mot_plugins import detectors, settings
 from mot_plugins.adapters.files import read_detections
+from mot_plugins.benchmark.suite import Sequence
 from mot_plugins.detections import Detections
 from mot_plugins.errors import InputError
-from mot_plugins.evaluation.suite import Sequence
 from mot_plugins.evaluation.table import Table, format_rows, read_table
 from mot_plugins.files import replace_file
 from mot_plugins.models.runtime import resolve_device
