@@ -8,6 +8,7 @@ ground truth means the same person in all of them.
 """
 
 import argparse
+import os
 import tempfile
 import time
 from collections import Counter
@@ -62,15 +63,16 @@ def accuracy(folder: Path) -> None:
 
 
 def workers(folder: Path) -> None:
-    seconds = {}
-    for count in (1, 2):
+    seconds, used = {}, {}
+    for count in (2, 1):  # what only a first run pays counts against the speed-up
         with tempfile.TemporaryDirectory() as scratch:
-            start = time.perf_counter()
+            start, before = time.perf_counter(), sum(os.times()[:4])
             index(folder, Path(scratch, "cast.mem"), workers=count)
-            seconds[count] = time.perf_counter() - start
+            seconds[count], used[count] = time.perf_counter() - start, sum(os.times()[:4]) - before
     rows = [
-        {"workers": count, "seconds": f"{taken:.1f}", "speed-up": f"{seconds[1] / taken:.2f}"}
-        for count, taken in seconds.items()
+        {"workers": count, "seconds": f"{taken:.1f}", "CPU seconds": f"{used[count]:.1f}"}
+        | {"speed-up": f"{seconds[1] / taken:.2f}"}
+        for count, taken in sorted(seconds.items())
     ]
     print_table("The whole of `index` with YuNet, starting the workers included", rows)
 
