@@ -36,8 +36,9 @@ class FaceDetector:
     """Finds faces and their five landmarks, without Ultralytics."""
 
     def __init__(self, device: str | torch.device = "cpu") -> None:
-        model = graphs.yunet(hub.fetch(hub.YUNET))
-        self._session = runtime.open_session(model, runtime.resolve_device(device))
+        where = runtime.resolve_device(device)
+        runtime.onnx_runtime()  # a missing runtime is reported before any download
+        self._session = runtime.shared_session(graphs.yunet, hub.fetch(hub.YUNET), where)
 
     def __call__(self, frame: np.ndarray, size: int | None = None) -> Detections:
         """`size` is the long side to which the BGR frame is scaled.

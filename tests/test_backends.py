@@ -60,6 +60,24 @@ def test_the_rewritten_sface_equals_the_published_graph(face_models):
     assert ours.run(None, {"data": images})[0] == pytest.approx(np.array(expected), abs=1e-3)
 
 
+def test_yunet_is_rewritten_alike_from_an_older_opset(face_models, tmp_path):
+    """As published, the graph is of opset 11, with its weights listed among the inputs."""
+    older = onnx.load(hub.fetch(hub.YUNET))
+    older.opset_import[0].version, older.ir_version = 11, 6
+    for weight in older.graph.initializer:
+        older.graph.input.append(
+            onnx.helper.make_tensor_value_info(weight.name, weight.data_type, weight.dims)
+        )
+    onnx.save(onnx.shape_inference.infer_shapes(older), tmp_path / "older.onnx")
+    images = {"images": np.random.default_rng(0).random((2, 3, 64, 96), np.float32)}
+    first, second = (
+        onnxruntime.InferenceSession(graphs.yunet(path)).run(None, images)[0]
+        for path in (hub.fetch(hub.YUNET), tmp_path / "older.onnx")
+    )
+    assert first.shape == (2, 20, 126)
+    assert np.allclose(first, second, atol=1e-3)
+
+
 def test_sface_aligns_as_opencv_does(faces):
     row = np.concatenate([faces.boxes[0], faces.keypoints[0].ravel(), [1]]).astype(np.float32)
     expected = cv2.FaceRecognizerSF.create(str(hub.fetch(hub.SFACE)), "").alignCrop(portrait(), row)

@@ -127,6 +127,28 @@ def test_threads_naming_one_file_share_it(path):
     assert len(on_disk(path).identities) == 5
 
 
+def test_trackers_share_people_but_not_against_a_memory_setting(path):
+    first = Tracker()
+    play(first, walk([4, 5]))
+    assert play(Tracker(people=first.people), walk([5])) == {5: {2}}
+    with pytest.raises(InputError, match="pass only one"):
+        Tracker(people=first.people, memory=path)
+
+
+def test_ctrl_c_in_the_middle_of_a_change_never_reaches_the_file(path, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    People(path).rename(3, "Ann")
+    with monkeypatch.context() as patch, Tracker(memory=path) as tracker:
+        play(tracker, walk([0]))  # leaves a save due
+        patch.setattr("mot_plugins.renn.memory.Memory.relabel", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            tracker.people.merge(1, 3)
+    assert on_disk(path).merges == {}
+    assert visit(path, [0, 2]) == {0: 1, 2: 3}
+
+
 def test_another_backend_is_refused(path):
     before = path.read_bytes()
     mot_plugins.register_backend("colours", Colours())

@@ -31,7 +31,7 @@ class SFace(FaceBackend):
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
         runtime.onnx_runtime()  # a missing runtime is reported before any download
-        self._session = runtime.open_session(graphs.sface(hub.fetch(hub.SFACE)), device)
+        self._session = runtime.shared_session(graphs.sface, hub.fetch(hub.SFACE), device)
         self._input = self._session.get_inputs()[0].name
 
     def embed(self, frame: np.ndarray, landmarks: list[np.ndarray]) -> np.ndarray:

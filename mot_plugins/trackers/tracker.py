@@ -57,6 +57,9 @@ class Tracker:
     ) -> None:
         self.settings = choose(tracker, overrides)
         self._device = resolve_device(device)
+        memory = getattr(self.settings, "memory", None)
+        if people and memory and People(memory).store is not people.store:
+            raise InputError(f"the shared people are not those of memory: {memory}; pass only one")
         self._shared = people
         self._describer: Describer | None = None
         self._recogniser: Recogniser | None = None
