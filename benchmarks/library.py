@@ -22,6 +22,7 @@ import torch
 
 from benchmarks.common import data_folder, print_table
 from mot_plugins import InputError, index
+from mot_plugins.adapters.yunet import FaceDetector
 from mot_plugins.evaluation.metrics import score
 from mot_plugins.evaluation.table import Table, read_table
 from mot_plugins.library.linking import link, look_up
@@ -64,7 +65,9 @@ def accuracy(folder: Path) -> None:
 
 def workers(folder: Path) -> None:
     seconds, used = {}, {}
-    for count in (2, 1):  # what only a first run pays counts against the speed-up
+    # Load here what only the first run would pay for.
+    FaceDetector(), Describer("sface", None, torch.device("cpu"))
+    for count in (2, 1):
         with tempfile.TemporaryDirectory() as scratch:
             start, before = time.perf_counter(), sum(os.times()[:4])
             index(folder, Path(scratch, "cast.mem"), workers=count)
