@@ -11,7 +11,13 @@ from mot_plugins.reid.backend import Backend
 
 WITH_REID = ("botsort", "deepocsort", "tracktrack")
 # BoT-SORT set up for returning people: appearance alone may match, and no track is dropped.
-TUNED = {"proximity_thresh": 0.0, "appearance_thresh": 0.7, "track_buffer": 10**9}
+# Camera compensation is off: over many cuts it makes the old tracks' Kalman filters singular.
+TUNED = {
+    "proximity_thresh": 0.0,
+    "appearance_thresh": 0.7,
+    "track_buffer": 10**9,
+    "gmc_method": "none",
+}
 
 
 def peer(name: str, backend: Backend | None = None, **settings: Any) -> Tracker:

@@ -34,7 +34,10 @@ class Detections:
         self.boxes = corners.reshape(-1, 4)
         count = len(self.boxes)
         self.scores = np.asarray(np.ones(count) if scores is None else scores, np.float32)
-        self.classes = np.asarray(np.zeros(count) if classes is None else classes, np.int64)
+        try:
+            self.classes = np.asarray(np.zeros(count) if classes is None else classes, np.int64)
+        except ValueError as error:
+            raise InputError("classes must be numbers; give their names to the tracker") from error
         self.keypoints = None if keypoints is None else np.asarray(keypoints, np.float32)
         self.features = None if features is None else np.asarray(features, np.float32)
         for name, axes in (("scores", 1), ("classes", 1), ("keypoints", 3), ("features", 2)):

@@ -34,7 +34,6 @@ from mot_plugins.renn import file
 from mot_plugins.renn.file import Contents
 from mot_plugins.renn.store import Store, store_for
 from mot_plugins.settings import RennSettings
-from mot_plugins.trackers.tracker import Tracker
 
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
 Pool = Callable[[], AbstractContextManager[Submit]]
@@ -71,9 +70,7 @@ def track_video(job: Job) -> bytes | Exception:
     if job.backend:
         registry.register_backend(str(contents.reid), job.backend)
     try:
-        with Pipeline(job.path, overlap=False, **job.options) as pipeline:
-            settings, device = pipeline.tracker.settings, job.options["device"]
-            pipeline.tracker = Tracker(settings, device=device, people=people)
+        with Pipeline(job.path, overlap=False, people=people, **job.options) as pipeline:
             result = Result(record(pipeline), contents, pipeline.reader.damage)
     except (InputError, SetupError, OSError) as error:
         return error  # if raised, Ray would put its traceback into the message
@@ -125,7 +122,6 @@ def index(
         describer.bind(contents, memory)
         listed = progress(paths, "Listing", len(paths))
         contents.files = scanning.survey(root, listed, contents.files, failed)
-        contents.library, contents.gallery.memory.capacity = True, None
         here = {path: contents.files[path] for path in map(str, paths) if path not in failed}
         shelf = Shelf(store.path, contents)
         finished = shelf.check({each.key for each in here.values()})
@@ -147,6 +143,9 @@ def index(
                     errors[here[path].key] = outcome
                     continue
                 with store.lock:
+                    if not contents.library:  # from here on, `forget` must look in its folder
+                        contents.library, contents.gallery.memory.capacity = True, None
+                        store.save(reserve=False)
                     shelf.write(here[path].key, outcome)
                     finished[here[path].key] = shelf.read(here[path].key).damage
         failed |= {path: errors[each.key] for path, each in here.items() if each.key in errors}
@@ -228,6 +227,7 @@ def _link(
     try:
         for key in progress(keys, "Linking", len(keys)):
             result = shelf.read(key)
+            contents.library, contents.gallery.memory.capacity = True, None
             video = result.contents.gallery
             contents.linked[key] = link(contents.gallery, video, result.ids, separation)
     except BaseException:

@@ -3,12 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from mot_plugins.errors import InputError, suggest
 from mot_plugins.reid.describer import Describer
@@ -74,11 +73,13 @@ class People:
         return self._gallery.resolve(int(id))
 
     def name(self, id: int) -> str | None:
+        self.store.refresh()
         identity = self._gallery.identities.get(self.resolve(id))
         return identity.name if identity else None
 
     def id_of(self, who: int | str) -> int:
         with self.store.lock:
+            self.store.refresh()
             if isinstance(who, str):
                 names = self._names()
                 if who not in names:
@@ -98,24 +99,33 @@ class People:
                 raise InputError(f"{other} is named {name!r}: merge the two, or use another name")
             gallery.identities[id].name = name
 
-    def enroll(self, name: str, photos: Sequence[Photo], reid: str | None = None) -> int:
+    def enroll(
+        self, name: str, photos: Sequence[Photo], reid: str | None = None, force: bool = False
+    ) -> int:
         """Teach the memory a person from photographs (paths or BGR arrays), and return their id.
 
         They join whoever has that name, or else an unnamed person whom they clearly show.
-        `reid` is needed only for a new memory that is not of faces.
+        `reid` is needed only for a new memory that is not of faces. `force` accepts a photograph
+        that seems to be of someone else.
         """
         name = _checked(name)
         if isinstance(photos, str | os.PathLike | np.ndarray):
             photos = [photos]
         if not photos:
             raise InputError("enroll needs at least one photograph")
+        self.store.refresh()
+        known = self.store.contents
+        spec = (known.reid or "sface") if reid in (None, "auto") else reid
+        describer = Describer(str(spec), None, known.gallery.memory.vectors.device)
+        # On a copy, so that a photograph that fails leaves the memory as it was.
+        describer.bind(replace(known, gallery=Gallery()), self.store.path)
+        vectors = np.stack([describe_photo(describer, photo) for photo in photos])
         with self._editing() as gallery:
-            contents = self.store.contents
-            device = gallery.memory.vectors.device
-            describer = Describer(reid or contents.reid or "sface", None, torch.device(device))
-            describer.bind(contents, self.store.path)
-            vectors = np.stack([describe_photo(describer, photo) for photo in photos])
-            id = self._names().get(name) or identify(gallery, vectors, _ENROLL_SEPARATION)
+            describer.bind(self.store.contents, self.store.path)
+            id = self._names().get(name)
+            if not force:
+                _check_photos(gallery, vectors, id, name)
+            id = id or identify(gallery, vectors, _ENROLL_SEPARATION)
             if not id or gallery.identities[id].name not in (None, name):
                 id = gallery.issue(ANY_CLASS)
             gallery.identities[id].name = name
@@ -163,9 +173,10 @@ class People:
     @contextmanager
     def _editing(self) -> Iterator[Gallery]:
         with self.store.editing() as contents:
-            yield contents.gallery
-            if shelf := self._shelf():
+            with self.store.changing():
+                yield contents.gallery
                 self.store.changed()  # the edit stands even if the summaries cannot be written
+            if shelf := self._shelf():
                 shelf.publish()
 
     def _shelf(self) -> "Shelf | None":
@@ -176,7 +187,24 @@ class People:
         return Shelf(self.store.path, self.store.contents)
 
 
+def _check_photos(gallery: Gallery, vectors: np.ndarray, id: int | None, name: str) -> None:
+    """A wrong photograph would give its subject this name for good."""
+    known = gallery.memory.vectors[gallery.memory.where("owner", id or 0)].cpu().numpy()
+    for number, vector in enumerate(vectors, 1):
+        shown = identify(gallery, vector[None], _ENROLL_SEPARATION)
+        other = gallery.identities[shown].name if shown and shown != id else None
+        rest = [*known, *np.delete(vectors, number - 1, axis=0)]
+        nearest = min((float(np.linalg.norm(vector - each)) for each in rest), default=0)
+        # Only a face model's scale is known well enough to call a photograph a stranger's.
+        unlike = gallery.calibration.prior_spread and nearest > gallery.calibration.limit(1.5)
+        if other or unlike:
+            seems = f"shows {other}" if other else f"is unlike the other views of {name}"
+            raise InputError(f"photograph {number} {seems}: force it if it is of {name}")
+
+
 def _checked(name: str) -> str:
+    if name.strip().isdecimal():
+        raise InputError(f"the name {name!r} would be taken for an id: add a letter to it")
     if not 0 < len(name.strip()) <= _MAX_NAME or len(name.splitlines()) > 1:
         raise InputError(f"a name is one line of 1 to {_MAX_NAME} characters, not {name[:50]!r}")
     return name.strip()

@@ -48,6 +48,7 @@ class Pipeline:
         detect_every: run the detector on every Nth frame only, and track between.
         sound: have `reader` collect the sound, which a Writer must then take from it.
         overlap: decode and detect on threads of their own. The result is the same.
+        people: another tracker's, to share its identities.
         settings: any key of the tracker's YAML file, such as `reid` or `memory`.
     """
 
@@ -67,6 +68,7 @@ class Pipeline:
         detect_every: int = 1,
         sound: bool = False,
         overlap: bool = True,
+        people: People | None = None,
         **settings: Any,
     ) -> None:
         if not isinstance(detect_every, int) or detect_every < 1:
@@ -90,7 +92,7 @@ class Pipeline:
             else:
                 self.detector = yolo_finder(detector, where)
             names = names or self.detector.names
-            self.tracker = Tracker(chosen, names=names, device=where)
+            self.tracker = Tracker(chosen, names=names, device=where, people=people)
             stack.callback(self.tracker.close)
             if self.tracker.needs_features and self.detector.model:
                 from mot_plugins.yolo import expose_features  # which loads Ultralytics

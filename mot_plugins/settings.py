@@ -6,10 +6,10 @@ import os
 import shutil
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import Field, asdict, dataclass, field, fields
 from functools import cache
 from importlib.resources import files
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -141,14 +141,14 @@ def _checked(item: Field[Any], value: Any) -> Any:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     kinds: Any = item.type
-    if value is None and isinstance(None, kinds):
+    if isinstance(None, kinds) and str(value).lower() == "none":  # YAML reads none as text
         return None
     if "range" in item.metadata:
         low, high = item.metadata["range"]
         whole = kinds is int
-        if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
-            number = float(value)
-            if low <= number <= high:
+        with suppress(TypeError, ValueError):
+            number = float(str(value))  # YAML reads 1e5 as text too
+            if low <= number <= high and (number.is_integer() or not whole):
                 return int(number) if whole else number
         kind = "a whole number" if whole else "a number"
         span = f"from {low} to {high}" if high < math.inf else f"of at least {low}"

@@ -1,5 +1,6 @@
 """Everything that relies on Ultralytics' internals, and nothing else."""
 
+import weakref
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import SimpleNamespace
@@ -40,7 +41,7 @@ class Plugin:
         self._settings = settings.complete(keys)
         self._tracker: Tracker | None = None
         self._used = False
-        self._is_video: Callable[[], bool] = lambda: True
+        self._predictor: Any = None
         self._carried: list[Tracks] | None = None  # of each frame in a batch
 
     @property
@@ -49,6 +50,14 @@ class Plugin:
 
     @classmethod
     def setup_predictor(cls, predictor: Any) -> None:
+        try:
+            cls._set_up(predictor)
+        except BaseException:
+            del predictor.trackers  # or a retry with `persist` would go on without them set up
+            raise
+
+    @staticmethod
+    def _set_up(predictor: Any) -> None:
         asked = str(predictor.args.device or "").lower()
         if (asked.startswith("cuda") or asked[:1].isdigit() or predictor.args.device == 0) and (
             predictor.device.type == "cpu"
@@ -59,7 +68,7 @@ class Plugin:
             if not plugin._tracker:
                 people = first._tracker.people if first._tracker else None
                 plugin._start(names=predictor.model.names, people=people)
-            plugin._is_video = lambda: predictor.dataset.mode == "video"
+            plugin._predictor = weakref.proxy(predictor)
             plugin._carried = []
         if getattr(first._settings, "reid", None) == "auto" and not hasattr(
             predictor, "_told_reid"
@@ -99,7 +108,7 @@ class Plugin:
 
     def reset(self) -> None:
         # It is also called on each image of a folder, and on a camera's first frame.
-        if self._used and self._is_video():
+        if self._used and (self._predictor is None or self._predictor.dataset.mode == "video"):
             self.tracker.reset()
 
     def _start(self, **options: Any) -> "Tracker":
@@ -145,7 +154,7 @@ def load_reid(model: str, device: torch.device) -> tuple[str, Callable[..., list
         if model.endswith(".pt"):
             torch_safe_load(path, safe_only=True)  # refuses a checkpoint that would run code
         encoder = ReID(path, device=device)
-    except (OSError, TypeError) as error:
+    except Exception as error:  # each kind of wrong file fails in its own way
         raise InputError(f"reid: cannot load {model}: {' '.join(str(error).split())}") from error
     if not encoder.is_pt:
         runtime.check_provider(encoder.model.session, device)
@@ -162,8 +171,14 @@ class BuiltinLinker:
             raise InputError(
                 f"{kind} has no setting {key}: {keys[key]!r}; {suggest(key, defaults)}"
             )
+        for key, value in keys.items():
+            if isinstance(value, str) != isinstance(defaults[key], str) and value is not None:
+                raise InputError(f"{key} must be like {defaults[key]!r}, not {value!r}")
         args = IterableSimpleNamespace(**{**defaults, **keys, "device": device})
-        self.tracker: Any = callbacks.TRACKER_MAP[kind](args=args)
+        try:
+            self.tracker: Any = callbacks.TRACKER_MAP[kind](args=args)
+        except ValueError as error:
+            raise InputError(f"{kind}: {error}") from error
         self._last = Tracks.empty()
         self._offset = self._highest = 0
 
@@ -185,7 +200,11 @@ class BuiltinLinker:
 
 
 def _find_yaml(file: Any, *args: Any, **options: Any) -> str:
-    return str(settings.shipped(file) or check_yaml(file, *args, **options))
+    path = str(settings.shipped(file) or check_yaml(file, *args, **options))
+    keys = settings.read(path)
+    if keys["tracker_type"] in settings.KINDS:
+        settings.complete(keys)  # here, as Ultralytics goes on to overwrite a key named device
+    return path
 
 
 def _plugins(predictor: Any) -> list[Plugin]:

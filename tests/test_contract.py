@@ -123,6 +123,7 @@ def test_a_bare_name_or_a_two_key_copy_runs_from_any_folder(name, planted, tmp_p
     ("line", "message"),
     [
         ("min_scroe: 0.3", "min_scroe: 0.3.*'min_score'"),
+        ("device: cuda", "no setting device"),
         ("min_score: 7", "min_score.*0 to 1, not 7"),
     ],
 )

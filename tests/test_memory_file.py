@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -20,6 +21,7 @@ import mot_plugins
 from mot_plugins import Detections, InputError, People, SetupError, Tracker
 from mot_plugins.cli.main import main
 from mot_plugins.renn import file
+from mot_plugins.renn.memory import Memory
 
 
 @pytest.fixture
@@ -135,18 +137,49 @@ def test_trackers_share_people_but_not_against_a_memory_setting(path):
         Tracker(people=first.people, memory=path)
 
 
-def test_ctrl_c_in_the_middle_of_a_change_never_reaches_the_file(path, monkeypatch):
-    def interrupt(*arguments):
-        raise KeyboardInterrupt
+def test_ctrl_c_waits_for_a_change_to_be_whole_and_loses_nobody(path, monkeypatch):
+    add = Memory.add
 
-    People(path).rename(3, "Ann")
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        add(*arguments)
+
     with monkeypatch.context() as patch, Tracker(memory=path) as tracker:
-        play(tracker, walk([0]))  # leaves a save due
-        patch.setattr("mot_plugins.renn.memory.Memory.relabel", interrupt)
+        play(tracker, walk([3]))
+        patch.setattr(Memory, "add", interrupted)
         with pytest.raises(KeyboardInterrupt):
-            tracker.people.merge(1, 3)
-    assert on_disk(path).merges == {}
-    assert visit(path, [0, 2]) == {0: 1, 2: 3}
+            play(tracker, walk([4]), place=1)
+    assert visit(path, [4, 3]) == {4: 5, 3: 4}
+
+
+def test_a_smaller_capacity_does_not_cut_a_file_down(tmp_path):
+    path, before = tmp_path / "cast.mem", set()
+    for n, capacity in enumerate([1000] * 3 + [10] * 3):
+        visit(path, range(10 + 4 * n, 14 + 4 * n), capacity=capacity)
+        gallery = on_disk(path)
+        assert {gallery.resolve(id) for id in before} <= gallery.identities.keys()
+        before = set(gallery.identities)
+    assert len(before) > 10
+
+
+def test_a_retry_after_a_failed_start_is_set_up_anew(tmp_path):
+    planted, path, [actors] = Planted(), tmp_path / "later" / "cast.mem", walk([0], 1)
+    tracker = mot_plugins.config("renn", memory=path)
+    with pytest.raises(InputError, match="a folder that exists"):
+        planted.track(draw(actors), [actors], tracker=tracker, persist=True)
+    assert not hasattr(planted.model.predictor, "trackers")
+    path.parent.mkdir()
+    planted.track(draw(actors), [actors], tracker=tracker, persist=True)
+    assert list(on_disk(path).identities) == [1]
+
+
+@pytest.mark.parametrize("word", ["none", "None", "null", ""])
+def test_no_memory_however_it_is_spelt(word, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.yaml").write_text(f"tracker_type: renn\nmemory: {word}\ncapacity: 1e3\n")
+    with Tracker("mine.yaml") as tracker:
+        play(tracker, walk([0]))
+    assert [each.name for each in tmp_path.iterdir()] == ["mine.yaml"]
 
 
 def test_another_backend_is_refused(path):
@@ -234,6 +267,7 @@ def test_name_merge_split_and_forget_from_the_command_line(path, capsys):
         (["name", 9, "Bob"], "nobody with the id 9"),
         (["name", 2, "Ann"], "1 is named 'Ann'"),
         (["name", 2, "a\nb"], "one line"),
+        (["name", 2, "3"], "taken for an id"),
         (["forget", "Anne"], "did you mean 'Ann'"),
         (["merge", 1, 2], "seen together"),
         (["split", 2], "was not merged"),
@@ -268,6 +302,11 @@ def test_an_enrolled_person_is_named_in_another_photograph(data, face_models, tm
         assert [tracker.people.name(id) for id in tracker.update(found, image).ids] == ["Ann", None]
         # Someone already tracked is named, and not added again.
         assert tracker.people.enroll("Bob", stranger[:3]) == 2
+    third = min(sorted((data / "people").iterdir())[2].iterdir())
+    for photo, message in ((stranger[4], "shows Bob"), (third, "unlike the other views of Ann")):
+        with pytest.raises(InputError, match=message):
+            People(path).enroll("Ann", [photo])
+    assert People(path).enroll("Ann", [third], force=True) == 1
 
 
 def test_enroll_wants_exactly_one_face(face_models, tmp_path):

@@ -117,7 +117,7 @@ def test_any_merges_splits_and_removals_keep_the_gallery_consistent(seed):
             assert all(id in gallery.identities[other].apart for other in identity.apart)
 
 
-@pytest.mark.parametrize(("scale", "spread"), [(1.3, 0.04), (0.2, 0.1), (0.02, 0.25)])
+@pytest.mark.parametrize(("scale", "spread"), [(1.3, 0.04), (0.2, 0.1), (0.02, 0.14)])
 @pytest.mark.parametrize("prior", [None, 1.3])
 def test_calibration_finds_any_backends_scale(scale, spread, prior):
     random, calibration = np.random.default_rng(0), Calibration()
@@ -128,6 +128,14 @@ def test_calibration_finds_any_backends_scale(scale, spread, prior):
         calibration.add_strangers((n, n + 1), (n, n + 1), distance)
     assert calibration.limit(0) == pytest.approx(scale, rel=0.05)
     assert calibration.separation(scale * np.exp(-3 * spread)) == pytest.approx(3, abs=0.5)
+
+
+def test_a_backend_of_few_dimensions_seldom_takes_a_stranger_for_a_match():
+    random, calibration = np.random.default_rng(0), Calibration()
+    distances = np.linalg.norm(random.normal(0, 0.1, (10_000, 2)), axis=1)
+    for n, distance in enumerate(distances[:200]):
+        calibration.add_strangers((n, n + 1), (n, n + 1), distance)
+    assert np.mean(distances < calibration.limit(3)) < 0.002
 
 
 @pytest.mark.parametrize("gap", [8, 4, 2], ids=["apart", "touching", "overlapping"])

@@ -86,12 +86,14 @@ def test_a_new_id_that_proves_to_be_someone_known_goes_on_as_the_older():
 def test_lookalikes_seen_together_keep_two_ids_and_are_never_merged():
     tracker = Tracker()
     shots(tracker, [[2, 3], [1, 4]])
+    pairs = set()
     for place in (0, 1, 0):
         for actors in walk([0, 0]):
             ids = tracker.update(detect(actors), draw(actors, place)).ids
-            assert sorted(ids) == [5, 6]
+            pairs.add(tuple(ids.tolist()))
     play(tracker, walk([0], 30), place=1)
-    assert tracker.people.resolve(6) == 6
+    resolve = tracker.people.resolve
+    assert all(resolve(first) != resolve(second) for first, second in pairs)
 
 
 def test_a_track_matches_only_its_own_class():

@@ -34,6 +34,7 @@ def add_command(commands: Any) -> None:
     add("name", metavar="NAME")
     add("photos", nargs="+", metavar="PHOTO")
     add("--reid", metavar="NAME", help="the backend of a new file (default: sface)")
+    add("--force", action="store_true", help="even if a photograph seems to be of someone else")
     add = action("merge", _merge, "make two people one, under the older id")
     add("first", **who)
     add("second", **who)
@@ -76,7 +77,7 @@ def _name(people: "People", args: argparse.Namespace) -> str:
 
 
 def _enroll(people: "People", args: argparse.Namespace) -> str:
-    id = people.enroll(args.name, args.photos, args.reid)
+    id = people.enroll(args.name, args.photos, args.reid, args.force)
     return f"{people.name(id)} has the id {id}"
 
 

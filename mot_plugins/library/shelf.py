@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mot_plugins.errors import InputError
 from mot_plugins.files import replace_file
 from mot_plugins.library import result
 from mot_plugins.library.linking import look_up, portraits
@@ -122,8 +123,11 @@ class Shelf:
 
     def erase(self, id: int) -> None:
         """Remove a person from every result, and drop the summaries. The gallery must know them."""
-        if not self.folder.exists():  # of which `publish` warns
-            return
+        if self._contents.linked and not self.folder.exists():
+            raise InputError(
+                f"{self.folder} is missing, and holds this person's pictures: put it back, or "
+                "if it is deleted for good, make an empty folder of that name"
+            )
         self._prepare()
         self._withdraw()
         gallery = self._contents.gallery

@@ -22,6 +22,10 @@ def resolve_device(name: str | int | torch.device) -> torch.device:
         device = torch.device(f"cuda:{name}" if str(name).isdigit() else name)
     except RuntimeError as error:
         raise InputError(f"device must be cpu, cuda or a GPU's number, not {name!r}") from error
+    if device.type not in ("cpu", "cuda") and not (
+        device.type == "mps" and torch.mps.is_available()
+    ):
+        raise SetupError(f"the device '{device}' cannot be used: choose cpu or cuda")
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise SetupError(f"PyTorch finds no CUDA device '{device}': choose the device cpu")
     return device

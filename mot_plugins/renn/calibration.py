@@ -9,6 +9,7 @@ _KEPT = 500  # samples of each kind
 _SPREAD = 0.12  # of log distance, assumed of a backend that states none
 _CAUTION = 0.3  # added to that until many pairs are seen: a few say little about lookalikes
 _NARROW = 0.06  # the most spread that counts when a track is checked against itself
+_WIDE = 0.15  # a wider spread means few dimensions, in which strangers often come very near
 _CENTRE_PRIOR, _SPREAD_PRIOR = 3, 8  # how many pairs of strangers each assumption counts as
 _TINY = 1e-3  # a distance below this is rounding error
 
@@ -65,6 +66,8 @@ class Calibration:
         """
         if not (self.prior or self.strangers):
             return len(self.repeats) > 1 and distance > 3 * max(*self.repeats, _TINY)
+        if self.limit(1) < self.limit(0) * math.exp(-2 * _WIDE):
+            slack *= 2  # a weak backend's word counts for little against a link
         # With a wide spread, most of one object's own views would come within it.
         near = max(self.limit(separation), self.limit(0) * math.exp(-_NARROW * separation))
         return distance > near and (
@@ -77,17 +80,21 @@ class Calibration:
         # The same two people met again say less than two new ones.
         pairs = len({sample[:2] for sample in self.strangers.values()})
         samples = math.sqrt(pairs * len(self.strangers))
-        caution = 0 if self.prior_spread else _CAUTION / (1 + samples)
         if not pairs:
             # Some of the others are one person, which only makes this guess more cautious.
-            guess = self.prior or np.median(self.others or [0])
-            return math.log(max(guess, _TINY)), spread + caution
+            centre = math.log(max(self.prior or np.median(self.others or [0]), _TINY))
+            return centre, spread + self._caution(centre, 0)
         logs = np.log([max(sample[2], _TINY) for sample in self.strangers.values()])
-        centre = np.median(logs)
+        centre = float(np.median(logs))
         # Clipped, as a mirror puts one person among the strangers.
         errors = np.abs(logs - centre)
         measured = np.sqrt(np.mean(np.minimum(errors, 4.5 * np.median(errors)) ** 2))
+        caution = self._caution(centre, samples) + 4 * max(measured - _WIDE, 0)
         spread += (measured - spread) * (samples - 1) / (samples - 1 + _SPREAD_PRIOR)
         if self.prior and self.prior_spread:
             centre += (math.log(self.prior) - centre) * _CENTRE_PRIOR / (pairs + _CENTRE_PRIOR)
-        return float(centre), float(spread + caution)
+        return centre, float(spread + caution)
+
+    def _caution(self, centre: float, samples: float) -> float:
+        """More for a backend that puts everyone close together, as untrained networks do."""
+        return 0 if self.prior_spread else _CAUTION * min(math.exp(-2 * centre), 5) / (1 + samples)

@@ -50,6 +50,7 @@ def encode(contents: Contents, next_id: int) -> bytes:
         "next_id": next_id,
         "next_source": gallery.next_source,
         "clock": gallery.memory.clock,
+        "capacity": gallery.memory.capacity,
         "identities": [
             {
                 "id": id,
@@ -108,7 +109,7 @@ def unpack(file: IO[bytes], path: Path, format: str, version: int) -> tuple[Any,
 
 def decode(file: IO[bytes], path: Path) -> Contents:
     header, arrays = unpack(file, path, FORMAT, VERSION)
-    gallery = Gallery()
+    gallery = Gallery(header["capacity"])
     gallery.next_id, gallery.next_source = header["next_id"], header["next_source"]
     gallery.merges = dict(header["merges"])
     for each in header["identities"]:

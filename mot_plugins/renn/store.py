@@ -3,10 +3,11 @@
 import glob
 import logging
 import os
+import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -28,6 +29,8 @@ def store_for(path: str | os.PathLike[str] | None) -> "Store":
     if path is None:
         return Store(None)
     path = Path(path).expanduser().resolve()
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"memory: {path} must be a file in a folder that exists")
     with _stores_lock:
         return _stores.setdefault(path, Store(path))
 
@@ -52,8 +55,9 @@ class Store:
     def refresh(self) -> None:
         """Read the file if it is not the one last read or written here."""
         with self.lock:
-            if self.path and not self._users and _stamp(self.path) != self._stamp:
-                self._load(self.path)
+            if self.path and not self._users and (stamp := _stamp(self.path)) != self._stamp:
+                self.contents = file.read(self.path) if stamp else file.Contents()
+                self._stamp, self._saved_next_id = stamp, self.contents.gallery.next_id
 
     def open(self) -> None:
         with self.lock:
@@ -78,14 +82,9 @@ class Store:
 
     @contextmanager
     def changing(self) -> Iterator[file.Contents]:
-        """Holds the lock. A change that Ctrl-C leaves half made never reaches the file."""
-        with self.lock:
-            try:
-                yield self.contents
-            except KeyboardInterrupt:
-                if self.path:
-                    self._load(self.path)
-                raise
+        """Holds the lock, and holds back Ctrl-C, so that no half-made change reaches the file."""
+        with self.lock, _uninterrupted() if self.path else nullcontext():
+            yield self.contents
 
     @contextmanager
     def editing(self) -> Iterator[file.Contents]:
@@ -93,8 +92,7 @@ class Store:
         with self.lock:
             self.open()
             try:
-                with self.changing() as contents:
-                    yield contents
+                yield self.contents
                 self.changed()
                 if self._users > 1:  # or else closing saves it
                     self.flush()
@@ -110,11 +108,11 @@ class Store:
             self._timer.daemon = True
             self._timer.start()
 
-    def save(self) -> None:
+    def save(self, reserve: bool = True) -> None:
         if not self.path:
             return
         start = time.monotonic()
-        next_id = self.contents.gallery.next_id + (_RESERVED_IDS if self._users else 0)
+        next_id = self.contents.gallery.next_id + (_RESERVED_IDS if reserve and self._users else 0)
         replace_file(self.path, file.encode(self.contents, next_id))
         self._stamp, self._saved_next_id = _stamp(self.path), next_id
         # A large memory is saved less often, so that saving stays a small part of the time.
@@ -122,11 +120,6 @@ class Store:
         if self._timer:
             self._timer.cancel()
             self._timer = None
-
-    def _load(self, path: Path) -> None:
-        stamp = _stamp(path)
-        self.contents = file.read(path) if stamp else file.Contents()
-        self._stamp, self._saved_next_id = stamp, self.contents.gallery.next_id
 
     def _save_when_due(self) -> None:
         with self.lock:
@@ -139,8 +132,6 @@ class Store:
                 logging.getLogger(__name__).warning("cannot save %s: %s", self.path, error)
 
     def _take_file(self, path: Path) -> None:
-        if path.is_dir() or not path.parent.is_dir():
-            raise InputError(f"memory: {path} must be a file in a folder that exists")
         try:
             self._file_lock.acquire()
         except Timeout:
@@ -155,6 +146,22 @@ class Store:
         # A save that was killed leaves a draft, with descriptors that `forget` would miss.
         for draft in path.parent.glob(f".{glob.escape(path.name)}.{'?' * 8}.draft"):
             draft.unlink()
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    held = []
+    signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            handler(*held[0])
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

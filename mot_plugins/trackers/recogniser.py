@@ -97,7 +97,9 @@ class Recogniser:
         if contents is not self._contents:
             self._describer.bind(contents, self._store.path or "the memory")
             # A file is never cut down to a smaller setting: that would lose people unasked.
-            gallery.memory.capacity = max(self._settings.capacity, len(gallery.memory))
+            memory, wanted = gallery.memory, self._settings.capacity
+            fits = len(memory) <= wanted
+            memory.capacity = wanted if fits else max(wanted, memory.capacity or len(memory))
             self._contents, self._watches = contents, {}
         if contents.library:
             gallery.memory.capacity = None

@@ -1,5 +1,6 @@
 """A whole tracker: clean input, shot cuts, a linker and, for `renn`, the memory on top."""
 
+import logging
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -31,6 +32,8 @@ from mot_plugins.trackers.overlap import OverlapLinker
 from mot_plugins.trackers.recogniser import Recogniser
 from mot_plugins.trackers.shots import Shots
 
+log = logging.getLogger(__name__)
+
 
 class Tracker:
     """Tracks detections from any source, a frame at a time.
@@ -57,10 +60,16 @@ class Tracker:
     ) -> None:
         self.settings = choose(tracker, overrides)
         self._device = resolve_device(device)
+        if not isinstance(names, Mapping | None):
+            raise InputError(f"names must map class numbers to names, as {{0: 'face'}}: {names!r}")
+        if not isinstance(people, People | None):
+            raise InputError(
+                f"people must be another tracker's; for a file, pass memory={people!r}"
+            )
         memory = getattr(self.settings, "memory", None)
         if people and memory and People(memory).store is not people.store:
             raise InputError(f"the shared people are not those of memory: {memory}; pass only one")
-        self._shared = people
+        self._shared, self._warned = people, False
         self._describer: Describer | None = None
         self._recogniser: Recogniser | None = None
         if isinstance(self.settings, MemorySettings):
@@ -99,6 +108,11 @@ class Tracker:
         if detections is not None:
             kept = np.flatnonzero(_usable(detections, frame))
             if len(kept) < len(detections):
+                if not len(kept) and not self._warned:
+                    self._warned = True
+                    log.warning(
+                        "No box of a frame lies in it: boxes must be x1, y1, x2, y2 in pixels"
+                    )
                 detections = detections[kept]
         shots = self._shots
         self.cut = shots.update(frame)
