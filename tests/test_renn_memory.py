@@ -117,7 +117,7 @@ def test_any_merges_splits_and_removals_keep_the_gallery_consistent(seed):
             assert all(id in gallery.identities[other].apart for other in identity.apart)
 
 
-@pytest.mark.parametrize(("scale", "spread"), [(1.3, 0.04), (0.2, 0.1), (0.02, 0.14)])
+@pytest.mark.parametrize(("scale", "spread"), [(1.3, 0.04), (0.2, 0.1), (0.02, 0.12)])
 @pytest.mark.parametrize("prior", [None, 1.3])
 def test_calibration_finds_any_backends_scale(scale, spread, prior):
     random, calibration = np.random.default_rng(0), Calibration()

@@ -96,6 +96,13 @@ def test_lookalikes_seen_together_keep_two_ids_and_are_never_merged():
     assert all(resolve(first) != resolve(second) for first, second in pairs)
 
 
+def test_costumes_that_share_some_colours_are_not_one_person():
+    casts = [range(first, first + 4) for first in range(10, 34, 4)]
+    ids = ids_by_person(shots(Tracker(), [*casts, casts[0]]))
+    assert [len(each) for each in ids.values()] == [1] * 24
+    assert len(set.union(*ids.values())) == 24
+
+
 def test_a_track_matches_only_its_own_class():
     tracker = Tracker()
     play(tracker, walk([0, 1]))

@@ -10,6 +10,8 @@ _SPREAD = 0.12  # of log distance, assumed of a backend that states none
 _CAUTION = 0.3  # added to that until many pairs are seen: a few say little about lookalikes
 _NARROW = 0.06  # the most spread that counts when a track is checked against itself
 _WIDE = 0.15  # a wider spread means few dimensions, in which strangers often come very near
+_STRAY = 4
+_ALWAYS_NEAR = 0.85  # log ratio to a stranger that matches however still the objects are
 _CENTRE_PRIOR, _SPREAD_PRIOR = 3, 8  # how many pairs of strangers each assumption counts as
 _TINY = 1e-3  # a distance below this is rounding error
 
@@ -93,7 +95,18 @@ class Calibration:
         spread += (measured - spread) * (samples - 1) / (samples - 1 + _SPREAD_PRIOR)
         if self.prior and self.prior_spread:
             centre += (math.log(self.prior) - centre) * _CENTRE_PRIOR / (pairs + _CENTRE_PRIOR)
-        return centre, float(spread + caution)
+        return centre, float(max(spread + caution, self._least_spread(centre)))
+
+    def _least_spread(self, centre: float) -> float:
+        """Keeps a match within a few times the distance that one object's views are seen to stray.
+
+        Where objects hardly change, a far larger difference is a lookalike's, however far off
+        the strangers seen so far have been.
+        """
+        if self.prior_spread or not self.repeats:
+            return 0
+        reach = _STRAY * float(np.quantile(self.repeats, 0.95))
+        return min(centre - math.log(max(reach, _TINY)), _ALWAYS_NEAR) / 3
 
     def _caution(self, centre: float, samples: float) -> float:
         """More for a backend that puts everyone close together, as untrained networks do."""
