@@ -1,7 +1,7 @@
 """A million frames of people coming and going: do memory use and time per frame stay flat?
 
-Half the visitors are new, without end. Descriptors are synthetic. A fixed piece of work is timed
-between the frames, so that a change in the machine's speed is not taken for one in the tracker's.
+Half the visitors are new, without end. Descriptors are synthetic. The last tenth is timed in
+turns with another tracker's second tenth, so that the machine's changing speed affects both alike.
 """
 
 import argparse
@@ -17,10 +17,8 @@ import torch
 from benchmarks.common import print_table
 from mot_plugins import Detections, Tracker
 from mot_plugins.settings import KINDS
-from mot_plugins.trackers.overlap import OverlapLinker
 
 PLACES, SIDE = 4, 32
-CONSTANT, BACKDROP = Detections([[0, 0, 9, 9]]), np.zeros((9, 9, 3), np.uint8)
 
 
 def visitors() -> Iterator[tuple[np.ndarray, Detections]]:
@@ -49,26 +47,32 @@ def visitors() -> Iterator[tuple[np.ndarray, Detections]]:
         yield image, Detections(boxes, features=np.reshape(features, (-1, 128)))
 
 
-def soak(name: str, frames: int) -> dict[str, object]:
+def timed(name: str) -> Iterator[float]:
+    """A new tracker's processor time on each frame."""
     tracker = Tracker(name) if name == "odl" else Tracker(name, reid="detector")
-    source, tenths, control = visitors(), [], OverlapLinker(0.5)
-    for _ in range(10):
-        tracking = reference = 0.0
-        for image, detections in islice(source, frames // 10):
-            start = time.thread_time()
-            tracker.update(detections, image)
-            middle = time.thread_time()
-            control.update(CONSTANT, BACKDROP)
-            tracking, reference = tracking + middle - start, reference + time.thread_time() - middle
-        tenths.append((psutil.Process().memory_info().rss / 2**20, tracking, tracking / reference))
-    (memory, seconds, paced), (last_memory, last_seconds, last_paced) = tenths[1], tenths[-1]
+    for image, detections in visitors():
+        start = time.thread_time()
+        tracker.update(detections, image)
+        yield time.thread_time() - start
+
+
+def soak(name: str, frames: int) -> dict[str, object]:
+    tenth, memory = frames // 10, []
+    old, young = timed(name), timed(name)
+    sum(islice(young, tenth))
+    for _ in range(9):
+        sum(islice(old, tenth))
+        memory.append(psutil.Process().memory_info().rss / 2**20)
+    second = last = 0.0
+    for _ in range(tenth // 100):
+        second += sum(islice(young, 100))
+        last += sum(islice(old, 100))
     return {
         "tracker": name,
-        "MB, second tenth": f"{memory:.0f}",
-        "last tenth": f"{last_memory:.0f}",
-        "ms a frame, second tenth": f"{1e4 * seconds / frames:.3f}",
-        "last": f"{1e4 * last_seconds / frames:.3f}",
-        "change against the fixed work": f"{last_paced / paced - 1:+.1%}",
+        "MB, second tenth": f"{memory[1]:.0f}",
+        "MB, last tenth": f"{psutil.Process().memory_info().rss / 2**20:.0f}",
+        "ms a frame, second tenth": f"{1000 * second / tenth:.3f}",
+        "ms a frame, last tenth": f"{1000 * last / tenth:.3f}",
     }
 
 

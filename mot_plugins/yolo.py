@@ -58,10 +58,9 @@ class Plugin:
 
     @staticmethod
     def _set_up(predictor: Any) -> None:
-        asked = str(predictor.args.device or "").lower()
-        if (asked.startswith("cuda") or asked[:1].isdigit() or predictor.args.device == 0) and (
-            predictor.device.type == "cpu"
-        ):
+        asked = str(predictor.args.device).lower().lstrip("[")
+        # Ultralytics moves an ONNX model to the CPU with only a warning.
+        if (asked.startswith("cuda") or asked[:1].isdigit()) and predictor.device.type == "cpu":
             raise SetupError(runtime.NO_CUDA)
         first = predictor.trackers[0]
         for plugin in _plugins(predictor):
@@ -70,9 +69,8 @@ class Plugin:
                 plugin._start(names=predictor.model.names, people=people)
             plugin._predictor = weakref.proxy(predictor)
             plugin._carried = []
-        if getattr(first._settings, "reid", None) == "auto" and not hasattr(
-            predictor, "_told_reid"
-        ):
+        automatic = getattr(first._settings, "reid", None) == "auto"
+        if automatic and not hasattr(predictor, "_told_reid"):  # a frame loop would repeat it
             predictor._told_reid = True
             LOGGER.info(f"mot-plugins: reid: auto takes {first.tracker.reid}")
         if first.tracker.needs_features:

@@ -16,9 +16,10 @@ from mot_plugins.renn.voting import MAX_RATIO, Ballot, needed, vote
 SURE = 2.0  # a margin that needs no second look
 _TRUSTED = 1.0  # one with which a match stands, and with which two known ids may merge
 _HOLD = 0.5  # how far a slim match's evidence may sink before it is taken back
-# A usable view under this quality lies farther from everyone, its own person included, so it
-# needs less evidence. A poor view gets no such relief.
-_SOFT, _SOFT_RELIEF = 0.85, 1.0
+# A view of middling quality lies farther from everyone, its own person included, so it needs less
+# evidence. A view that shows almost nothing gets no such relief.
+_FAINT, _SOFT, _SOFT_RELIEF = 0.4, 0.85, 1.0
+_SMALL_CAST = 4  # among so few, any match that is shown is also stored
 _ALPHA = 0.05  # the paper's 0.01, raised as a subject is described on few of its frames
 _NEIGHBOURS = 8  # strangers sampled for each view, so that a crowd costs no more
 
@@ -89,7 +90,7 @@ def _choose(
     evidence = ballot.get(rival, -math.inf)
     margin = evidence - bar
     if not subject.id:
-        soft = GOOD <= subject.quality < _SOFT
+        soft = _FAINT <= subject.quality < _SOFT
         least = bar - _SOFT_RELIEF * soft
         if evidence > least:
             subject.id, subject.margin, subject.hold = rival, margin, least - _HOLD
@@ -126,7 +127,7 @@ def _retract(gallery: Gallery, subject: Subject) -> None:
 
 def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]) -> None:
     # A stranger stored under someone's id goes on matching, and more people make that likelier.
-    enough = needed(0, max(len(gallery.memory.counts), 1)) / 2
+    enough = needed(0, max(len(gallery.memory.counts) / _SMALL_CAST, 1))
     for subject in viewed:
         if subject.quality < GOOD:
             continue
