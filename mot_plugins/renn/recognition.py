@@ -91,7 +91,7 @@ def _choose(
     margin = evidence - bar
     if not subject.id:
         soft = _FAINT <= subject.quality < _SOFT
-        least = bar - _SOFT_RELIEF * soft
+        least = bar - soft * _relief(gallery)
         if evidence > least:
             subject.id, subject.margin, subject.hold = rival, margin, least - _HOLD
             # The next best may be the same person under another id.
@@ -126,8 +126,6 @@ def _retract(gallery: Gallery, subject: Subject) -> None:
 
 
 def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]) -> None:
-    # A stranger stored under someone's id goes on matching, and more people make that likelier.
-    enough = needed(0, max(len(gallery.memory.counts) / _SMALL_CAST, 1))
     for subject in viewed:
         if subject.quality < GOOD:
             continue
@@ -141,9 +139,20 @@ def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]
                 (subject.id, other.id),
                 subject.distance(other.pooled),
             )
-        soft_match = subject.best < _SOFT and subject.margin > -_SOFT_RELIEF
-        if subject.origin or subject.margin > enough or soft_match:
+        soft_match = (
+            subject.best < _SOFT and _relief(gallery) and subject.margin > -_relief(gallery)
+        )
+        if subject.origin or subject.margin > _crowding(gallery) or soft_match:
             gallery.memory.add(subject.pooled[None], subject.id, subject.origin, subject.source)
+
+
+def _crowding(gallery: Gallery) -> float:
+    """The margin that storing needs: a stranger stored under someone's id goes on matching."""
+    return needed(0, max(len(gallery.memory.counts) / _SMALL_CAST, 1))
+
+
+def _relief(gallery: Gallery) -> float:
+    return max(_SOFT_RELIEF - _crowding(gallery), 0)
 
 
 def _sample_others(gallery: Gallery, viewed: Sequence[Subject]) -> None:

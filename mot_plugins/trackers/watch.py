@@ -106,11 +106,7 @@ class Watch:
             if judged and calibration.is_unusual(distance, *_CHANGED[doubt]):
                 self.end()
                 self._pass_to(Subject(self._gallery.new_source()))
-            elif (
-                doubt >= Doubt.JUMPED
-                and subject.clear
-                and calibration.is_unusual(distance, *_UNCLEAR)
-            ):
+            elif judged and subject.clear and calibration.is_unusual(distance, *_UNCLEAR):
                 # It keeps the id, but must match like a newcomer before anything more is stored.
                 self._pass_to(Subject(self._gallery.new_source(), subject.id, hold=-math.inf))
             else:
