@@ -500,6 +500,7 @@ def cluster(need, monkeypatch):
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))  # for this cluster alone
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # or its workers starve on a busy machine
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # 0 means loopback, on any system
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
