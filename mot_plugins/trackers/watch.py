@@ -34,7 +34,13 @@ _CHANGED = {
     Doubt.JUMPED: (2, 1.2),
     Doubt.LOST: (2, 1.2),
 }
-_UNCLEAR = (4, 1.2)  # and those that leave it open
+# and those that leave it open. An unbroken track gets more trust, or no new pose would be learned.
+_UNCLEAR = {
+    Doubt.NONE: (2, 1.2),
+    Doubt.HIDDEN: (2, 1.2),
+    Doubt.JUMPED: (4, 1.2),
+    Doubt.LOST: (4, 1.2),
+}
 
 
 class Watch:
@@ -106,7 +112,7 @@ class Watch:
             if judged and calibration.is_unusual(distance, *_CHANGED[doubt]):
                 self.end()
                 self._pass_to(Subject(self._gallery.new_source()))
-            elif judged and subject.clear and calibration.is_unusual(distance, *_UNCLEAR):
+            elif judged and subject.clear and calibration.is_unusual(distance, *_UNCLEAR[doubt]):
                 # It keeps the id, but must match like a newcomer before anything more is stored.
                 self._pass_to(Subject(self._gallery.new_source(), subject.id, hold=-math.inf))
             else:
