@@ -137,7 +137,10 @@ def test_trackers_share_people_but_not_against_a_memory_setting(path):
         Tracker(people=first.people, memory=path)
 
 
-def test_ctrl_c_waits_for_a_change_to_be_whole_and_loses_nobody(path, monkeypatch):
+def test_ctrl_c_waits_for_a_change_to_be_whole_and_loses_nobody(path, monkeypatch, request):
+    # A process started in the background inherits an ignored SIGINT.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     add = Memory.add
 
     def interrupted(*arguments):
