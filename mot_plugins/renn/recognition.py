@@ -139,10 +139,8 @@ def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]
                 (subject.id, other.id),
                 subject.distance(other.pooled),
             )
-        soft_match = (
-            subject.best < _SOFT and _relief(gallery) and subject.margin > -_relief(gallery)
-        )
-        if subject.origin or subject.margin > _crowding(gallery) or soft_match:
+        relief = _relief(gallery) if subject.best < _SOFT else 0
+        if subject.origin or subject.margin > (-relief if relief else _crowding(gallery)):
             gallery.memory.add(subject.pooled[None], subject.id, subject.origin, subject.source)
 
 
