@@ -25,7 +25,7 @@ from mot_plugins import InputError, index
 from mot_plugins.adapters.yunet import FaceDetector
 from mot_plugins.evaluation.metrics import score
 from mot_plugins.evaluation.table import Table, read_table
-from mot_plugins.library.linking import link, look_up
+from mot_plugins.library.linking import link
 from mot_plugins.library.search import SEPARATION
 from mot_plugins.library.shelf import Shelf
 from mot_plugins.reid.describer import Describer
@@ -33,6 +33,7 @@ from mot_plugins.reid.photos import describe_photo
 from mot_plugins.reid.sface import SFace
 from mot_plugins.renn import file
 from mot_plugins.renn.gallery import Gallery
+from mot_plugins.renn.voting import look_up
 from mot_plugins.settings import RennSettings, load
 
 REPLAY = "det/det.txt"

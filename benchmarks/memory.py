@@ -7,8 +7,10 @@ import signal
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 import torch
@@ -106,26 +108,24 @@ def matching(size: int = 100_000, faces: int = 10, each: int = 20) -> None:
 
     for person in range(len(people)):
         gallery.memory.add(views(np.full(each, person)), gallery.issue(0), 0, gallery.new_source())
-    bare, whole = [], []
+    seconds = []
     for _ in range(500):
         queries = views(random.choice(len(people), faces, replace=False))
         subjects = [Subject(gallery.new_source()) for _ in queries]
         for subject, query in zip(subjects, queries, strict=True):
             subject.classes[0] = 1
             subject.absorb(query, 1)
-        start = time.perf_counter()
-        gallery.memory.vectors @ torch.from_numpy(queries).T
-        middle = time.perf_counter()
-        recognise(gallery, subjects, subjects, 3)
-        bare.append(middle - start)
-        whole.append(time.perf_counter() - middle)
-    row = {
-        "matrix product ms": f"{1000 * np.mean(bare):.2f}",
-        "whole step ms": f"{1000 * np.mean(whole):.2f}",
-    }
-    print_table(
-        "10 faces against 100,000 descriptors", [row | {"ratio": f"{sum(whole) / sum(bare):.2f}"}]
-    )
+        stored, asked = gallery.memory.vectors, torch.from_numpy(queries)
+        steps = (
+            partial(torch.mm, stored, asked.T),
+            partial(torch.mm, asked, stored.T),
+            partial(recognise, gallery, subjects, subjects, 3),
+        )
+        seconds.append([timeit(step, "gc.enable()", number=1) for step in steps])
+    *products, whole = 1000 * np.mean(seconds, axis=0)
+    bare = min(products)  # which way round is faster depends on the machine
+    row = {"matrix product ms": f"{bare:.2f}", "whole step ms": f"{whole:.2f}"}
+    print_table("10 faces against 100,000 descriptors", [row | {"ratio": f"{whole / bare:.2f}"}])
 
 
 def main() -> None:

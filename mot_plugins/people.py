@@ -15,7 +15,7 @@ from mot_plugins.reid.photos import Photo, describe_photo
 from mot_plugins.renn.gallery import ANY_CLASS, Gallery
 from mot_plugins.renn.memory import PINNED
 from mot_plugins.renn.store import Store, store_for
-from mot_plugins.renn.voting import identify
+from mot_plugins.renn.voting import look_up
 
 if TYPE_CHECKING:
     from mot_plugins.library.shelf import Shelf
@@ -125,7 +125,7 @@ class People:
             id = self._names().get(name)
             if not force:
                 _check_photos(gallery, vectors, id, name)
-            id = id or identify(gallery, vectors, _ENROLL_SEPARATION)
+            id = id or _shown(gallery, vectors)
             if not id or gallery.identities[id].name not in (None, name):
                 id = gallery.issue(ANY_CLASS)
             gallery.identities[id].name = name
@@ -187,11 +187,17 @@ class People:
         return Shelf(self.store.path, self.store.contents)
 
 
+def _shown(gallery: Gallery, vectors: np.ndarray) -> int | None:
+    """Who the photographs of one person clearly show, if anyone known."""
+    total = vectors.sum(axis=0)
+    return next(iter(look_up(gallery, total / np.linalg.norm(total), _ENROLL_SEPARATION)), None)
+
+
 def _check_photos(gallery: Gallery, vectors: np.ndarray, id: int | None, name: str) -> None:
     """A wrong photograph would give its subject this name for good."""
     known = gallery.memory.vectors[gallery.memory.where("owner", id or 0)].cpu().numpy()
     for number, vector in enumerate(vectors, 1):
-        shown = identify(gallery, vector[None], _ENROLL_SEPARATION)
+        shown = _shown(gallery, vector[None])
         other = gallery.identities[shown].name if shown and shown != id else None
         rest = [*known, *np.delete(vectors, number - 1, axis=0)]
         nearest = min((float(np.linalg.norm(vector - each)) for each in rest), default=0)

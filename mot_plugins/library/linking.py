@@ -40,23 +40,11 @@ def link(gallery: Gallery, video: Gallery, ids: Sequence[int], separation: float
 
 
 def portraits(video: Gallery) -> dict[int, np.ndarray]:
-    """One unit descriptor for each identity that has any. Each of its tracks weighs the same."""
-    memory = video.memory
-    _, tracks, lengths = np.unique(memory.rows["source"], return_inverse=True, return_counts=True)
-    owned = {id: memory.where("owner", id) for id in sorted(memory.counts)}
-    sums = {id: memory.mean(rows, 1 / lengths[tracks[rows]]) for id, rows in owned.items()}
-    return {id: total / np.linalg.norm(total) for id, total in sums.items()}
-
-
-def look_up(gallery: Gallery, descriptor: np.ndarray, separation: float) -> list[int]:
-    """The ids that a descriptor shows, surest first: several if one person was given several."""
-    _, [ballot] = vote(gallery, descriptor[None], [ANY_CLASS], [0], separation)
-    bar = needed(separation, max(len(gallery.memory.counts), 1))
-    found: list[int] = []
-    for id in sorted(ballot, key=ballot.__getitem__, reverse=True):
-        if ballot[id] > bar and all(gallery.can_merge(id, other) for other in found):
-            found.append(id)
-    return found
+    """One unit descriptor for each identity that has any."""
+    if not (ids := sorted(video.memory.counts)):
+        return {}
+    means, _ = video.memory.means(ids)
+    return dict(zip(ids, means / np.linalg.norm(means, axis=1, keepdims=True), strict=True))
 
 
 def _match(gallery: Gallery, faces: dict[int, np.ndarray], bar: float) -> None:
@@ -87,13 +75,12 @@ def _carry_over(gallery: Gallery, video: Gallery, given: dict[int, int]) -> None
     now = {id: gallery.resolve(new) for id, new in given.items()}
     kept = np.isin(video.memory.rows["owner"], list(given))
     rows = video.memory.rows[kept]
-    if len(rows):
-        pairs = rows[["origin", "owner"]].tolist()
-        rows["origin"] = [given.get(origin, given[owner]) for origin, owner in pairs]
-        rows["owner"] = [now[owner] for _, owner in pairs]
-        rows["source"] += offset
-        rows["used"] = gallery.memory.clock
-        gallery.memory.extend(video.memory.vectors.cpu().numpy()[kept], rows)
+    pairs = rows[["origin", "owner"]].tolist()
+    rows["origin"] = [given.get(origin, given[owner]) for origin, owner in pairs]
+    rows["owner"] = [now[owner] for _, owner in pairs]
+    rows["source"] += offset
+    rows["used"] = gallery.memory.clock
+    gallery.memory.extend(video.memory.vectors.cpu().numpy()[kept], rows)
     calibration = gallery.calibration
     for (track, other), (one, two, distance) in video.calibration.strangers.items():
         if one in now and two in now and now[one] != now[two]:

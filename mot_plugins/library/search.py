@@ -7,11 +7,11 @@ from pathlib import Path
 import torch
 
 from mot_plugins.errors import InputError
-from mot_plugins.library.linking import look_up
 from mot_plugins.library.shelf import Shelf
 from mot_plugins.reid.describer import Describer
 from mot_plugins.reid.photos import Photo, describe_photo
 from mot_plugins.renn import file
+from mot_plugins.renn.voting import look_up
 
 SEPARATION = 4  # stricter than tracking, which has later views to put a mistake right
 

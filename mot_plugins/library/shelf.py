@@ -12,9 +12,10 @@ import numpy as np
 from mot_plugins.errors import InputError
 from mot_plugins.files import replace_file
 from mot_plugins.library import result
-from mot_plugins.library.linking import look_up, portraits
+from mot_plugins.library.linking import portraits
 from mot_plugins.library.result import DamagedResult, Result
 from mot_plugins.renn.file import Contents
+from mot_plugins.renn.voting import look_up
 from mot_plugins.report.appearances import Video, write_appearances
 from mot_plugins.report.page import write_report
 

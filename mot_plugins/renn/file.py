@@ -129,8 +129,7 @@ def decode(file: IO[bytes], path: Path) -> Contents:
     if rows.dtype != ROW or len(rows) != len(descriptors):
         raise ValueError("its arrays disagree")
     gallery.memory.clock = header["clock"]
-    if len(rows):
-        gallery.memory.extend(descriptors, rows)
+    gallery.memory.extend(descriptors, rows)
     if gallery.memory.counts.keys() - gallery.identities.keys() or any(
         younger <= older for younger, older in gallery.merges.items()
     ):

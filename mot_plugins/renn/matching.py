@@ -27,12 +27,12 @@ def reverse_nearest(
     Both hold unit vectors. d2 is capped at `stranger`, a typical stranger's distance, which
     also stands in for it when there is only one query.
     """
-    similarities = stored @ queries.T
+    similarities = queries @ stored.T
     # The cap bounds d1, so only the few rows under that bound need their two nearest sorted out.
     bound = 1 - (max_ratio * stranger) ** 2 / 2
-    rows = (similarities.amax(dim=1) > bound).nonzero()[:, 0]
+    rows = (similarities.amax(dim=0) > bound).nonzero()[:, 0]
     cap = similarities.new_full((len(rows), 1), 1 - stranger**2 / 2)
-    best, nearest = torch.cat([similarities[rows], cap], dim=1).topk(2, dim=1)
+    best, nearest = torch.cat([similarities.T[rows], cap], dim=1).topk(2, dim=1)
     distances = (2 - 2 * best).clamp_min(1e-6).sqrt()
     ratios = distances[:, 0] / distances[:, 1]
     found = Matches(

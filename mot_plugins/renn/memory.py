@@ -1,10 +1,12 @@
 """The descriptor memory: eligibility, ages and a fixed capacity."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
+from torch.nn.functional import embedding_bag
 
 from mot_plugins.renn.matching import Matches, reverse_nearest
 
@@ -71,10 +73,14 @@ class Memory:
             spare = np.array([self.counts[owner] - LAST for owner in owners.tolist()])
             self.remove(spent[_ranks(owners, rows["eligibility"][spent]) < spare])
 
-    def add(self, vectors: np.ndarray, owner: int, origin: int = 0, source: int = 0) -> None:
-        """Store unit descriptors (N, D). Call `trim` afterwards."""
+    def add(
+        self, vectors: np.ndarray, owner: ArrayLike, origin: ArrayLike = 0, source: ArrayLike = 0
+    ) -> None:
+        """Store unit descriptors (N, D), with one record or one each. Call `trim` afterwards."""
         rows = np.zeros(len(vectors), ROW)
-        rows[:] = (owner, origin or owner, source, self.clock, 1)
+        rows["owner"], rows["source"] = owner, source
+        rows["origin"] = np.where(origin, origin, owner)
+        rows["used"], rows["eligibility"] = self.clock, 1
         self.extend(vectors, rows)
 
     def trim(self, protected: Iterable[int] = ()) -> list[int]:
@@ -96,6 +102,8 @@ class Memory:
         return sorted(owners - self.counts.keys())
 
     def extend(self, vectors: np.ndarray, rows: np.ndarray) -> None:
+        if not len(rows):
+            return
         end = self._size + len(rows)
         if end > len(self._rows):
             # Ultralytics calls us in inference mode, whose tensors cannot be edited outside it.
@@ -123,8 +131,32 @@ class Memory:
         self._rows[holes] = self._rows[fillers]
         self._size = end
 
-    def mean(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return (self._tensor(weights) @ self._vectors[rows]).cpu().numpy()
+    def means(
+        self, ids: Sequence[int], without: Sequence[int] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean descriptor of each of some identities, and of how many it is the mean.
+
+        Each track weighs the same, however long it was. `without` is a source to leave out of each.
+        """
+        rows = np.flatnonzero(np.isin(self.rows["owner"], ids, kind="table"))
+        owners, sources = self.rows["owner"][rows], self.rows["source"][rows]
+        theirs = np.asarray(ids)[:, None] == owners
+        if without is not None:
+            theirs &= np.asarray(without)[:, None] != sources
+        groups, members = theirs.nonzero()
+        tracks = sources[members] * len(ids) + groups
+        _, tracks, lengths = np.unique(tracks, return_inverse=True, return_counts=True)
+        weights = 1 / lengths[tracks]
+        weights /= np.bincount(groups, weights)[groups]
+        counts = np.bincount(groups, minlength=len(ids))
+        chosen, starts = (
+            torch.as_tensor(part, device=self._vectors.device)
+            for part in (rows[members], counts.cumsum() - counts)
+        )
+        means = embedding_bag(
+            chosen, self.vectors, starts, mode="sum", per_sample_weights=self._tensor(weights)
+        )
+        return means.cpu().numpy(), counts
 
     def where(self, column: str, value: int) -> np.ndarray:
         return np.flatnonzero(self.rows[column] == value)

@@ -46,15 +46,12 @@ class PaperMemory:
         if ids.any() or not len(self.memory) or self._stalled > _STALL:
             # Id temporal coherence: a new identity is one seen in two consecutive frames.
             again = candidates.match(faces, self._max_ratio, cap).queries
-            for face in unmatched:
-                if face in again:
-                    ids[face] = self._next_id
-                    self._deadlines[self._next_id] = self._frame + _PROBATION
-                    self._next_id += 1
-                else:
-                    self._candidates.add(faces[face, None], 0)
-        for face in np.flatnonzero(ids):
-            self.memory.add(faces[face, None], ids[face])
+            for face in np.intersect1d(unmatched, again):
+                ids[face] = self._next_id
+                self._deadlines[self._next_id] = self._frame + _PROBATION
+                self._next_id += 1
+            self._candidates.add(faces[np.setdiff1d(unmatched, again)], 0)
+        self.memory.add(faces[ids > 0], ids[ids > 0])
         self.memory.trim()
         return ids
 

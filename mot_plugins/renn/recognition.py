@@ -126,6 +126,7 @@ def _retract(gallery: Gallery, subject: Subject) -> None:
 
 
 def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]) -> None:
+    stored = []
     for subject in viewed:
         if subject.quality < GOOD:
             continue
@@ -141,7 +142,10 @@ def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]
             )
         relief = _relief(gallery) if subject.best < _SOFT else 0
         if subject.origin or subject.margin > (-relief if relief else _crowding(gallery)):
-            gallery.memory.add(subject.pooled[None], subject.id, subject.origin, subject.source)
+            stored.append(subject)
+    if stored:
+        records = zip(*((each.id, each.origin, each.source) for each in stored), strict=True)
+        gallery.memory.add(np.stack([each.pooled for each in stored]), *records)
 
 
 def _crowding(gallery: Gallery) -> float:

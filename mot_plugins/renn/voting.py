@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mot_plugins.renn.calibration import Calibration
 from mot_plugins.renn.gallery import ANY_CLASS, Gallery
 from mot_plugins.renn.matching import Matches
 
@@ -22,34 +23,39 @@ def vote(
     """Match the unit descriptors (Q, D) of objects seen together, and give each a ballot.
 
     An identity of the query's class is on it if one of its descriptors comes near the evidence
-    `bar`. The query's own source has no vote: it would only confirm what it was taken for.
+    `bar`. Its evidence is that of its nearest descriptor or of their mean, whichever is stronger.
+    The query's own source has no vote: it would only confirm what it was taken for.
     """
     memory, calibration = gallery.memory, gallery.calibration
     matches = memory.match(queries, MAX_RATIO, calibration.limit(bar - _REACH) / MAX_RATIO)
     voters = matches[memory.rows["source"][matches.rows] != np.asarray(sources)[matches.queries]]
     voters = voters[np.argsort(voters.distances)]
-    ballots: list[Ballot] = [{} for _ in kinds]
-    cutoffs = [math.inf] * len(kinds)
+    shortlists: list[dict[int, float]] = [{} for _ in kinds]  # each id's nearest distance
     columns = voters.queries, memory.rows["owner"][voters.rows], voters.distances
-    for query, id, nearest in zip(*(column.tolist() for column in columns), strict=True):
-        ballot = ballots[query]
-        if nearest > cutoffs[query] or id in ballot or len(ballot) == _SHORTLIST:
-            continue
-        kind = gallery.identities[id].kind
-        if kind == kinds[query] or ANY_CLASS in (kind, kinds[query]):
-            ballot[id] = _evidence(gallery, id, queries[query], sources[query], nearest)
-            if ballot[id] > bar + 2 * _REACH:  # beside a clear winner, the slim need no counting
-                cutoffs[query] = calibration.limit(bar + _REACH / 2)
+    for query, id, distance in zip(*(column.tolist() for column in columns), strict=True):
+        if id not in shortlists[query] and len(shortlists[query]) < _SHORTLIST:
+            kind = gallery.identities[id].kind
+            if kind == kinds[query] or ANY_CLASS in (kind, kinds[query]):
+                shortlists[query][id] = distance
+    ballots: list[Ballot] = [{} for _ in kinds]
+    if pairs := [(query, id) for query, listed in enumerate(shortlists) for id in listed]:
+        means, counts = memory.means([id for _, id in pairs], [sources[q] for q, _ in pairs])
+        for (query, id), mean, count in zip(pairs, means, counts.tolist(), strict=True):
+            # The nearest of many descriptors is near by chance more often than a single one.
+            alone = calibration.separation(shortlists[query][id]) - needed(0, count)
+            ballots[query][id] = max(alone, _together(calibration, mean, queries[query]))
     return matches, ballots
 
 
-def identify(gallery: Gallery, views: np.ndarray, separation: float) -> int | None:
-    """Who the unit descriptors (N, D) of one subject show, if anyone known."""
-    total = views.sum(axis=0, keepdims=True)
+def look_up(gallery: Gallery, descriptor: np.ndarray, separation: float) -> list[int]:
+    """The ids that a unit descriptor shows, surest first: several if a person was given several."""
+    _, [ballot] = vote(gallery, descriptor[None], [ANY_CLASS], [0], separation)
     bar = needed(separation, max(len(gallery.memory.counts), 1))
-    _, [ballot] = vote(gallery, total / np.linalg.norm(total), [ANY_CLASS], [0], bar)
-    best = max(ballot, key=ballot.__getitem__, default=None)
-    return best if best and ballot[best] > bar else None
+    found: list[int] = []
+    for id in sorted(ballot, key=ballot.__getitem__, reverse=True):
+        if ballot[id] > bar and all(gallery.can_merge(id, other) for other in found):
+            found.append(id)
+    return found
 
 
 def needed(separation: float, candidates: float) -> float:
@@ -58,20 +64,10 @@ def needed(separation: float, candidates: float) -> float:
     return separation + math.log(candidates) / 3
 
 
-def _evidence(gallery: Gallery, id: int, query: np.ndarray, source: int, nearest: float) -> float:
-    """The stronger of an identity's nearest descriptor and the mean of them all."""
-    memory, calibration = gallery.memory, gallery.calibration
-    rows = memory.where("owner", id)
-    rows = rows[memory.rows["source"][rows] != source]
-    # Each earlier track has one vote, however long it was.
-    _, track, counts = np.unique(
-        memory.rows["source"][rows], return_inverse=True, return_counts=True
-    )
-    mean = memory.mean(rows, 1 / (counts[track] * len(counts)))
+def _together(calibration: Calibration, mean: np.ndarray, query: np.ndarray) -> float:
+    """The evidence of the mean of an identity's descriptors."""
     # Averaging also strengthens what all descriptors have in common, so measure without that.
     common = 1 - calibration.limit(0) ** 2 / 2
-    agreement = max((mean @ mean - common) / (1 - common), _MIN_AGREEMENT)
-    similarity = common + (mean @ query - common) / math.sqrt(agreement)
-    together = calibration.separation(math.sqrt(max(2 - 2 * similarity, 0)))
-    # The nearest of many descriptors is near by chance more often than a single one.
-    return max(together, calibration.separation(nearest) - needed(0, len(rows)))
+    agreement = max((float(mean @ mean) - common) / (1 - common), _MIN_AGREEMENT)
+    similarity = common + (float(mean @ query) - common) / math.sqrt(agreement)
+    return calibration.separation(math.sqrt(max(2 - 2 * similarity, 0)))
