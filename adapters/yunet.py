@@ -1,16 +1,12 @@
 """YuNet, the face detector: as weights for `YOLO(...)`, and run directly."""
 
-import hashlib
-
 import cv2
 import numpy as np
 import torch
-from platformdirs import user_cache_path
 
 from mot_plugins.boxes import iou, sizes, to_xywh
 from mot_plugins.detections import Detections
-from mot_plugins.files import replace_file
-from mot_plugins.models import graphs, hub, runtime
+from mot_plugins.models import cache, runtime
 
 _STRIDE = 32
 _SIZE = 640  # the long side that close-ups need: YuNet misses faces over about 400 pixels
@@ -23,22 +19,14 @@ _MAX_LOOKS = 100
 
 def face_detector() -> str:
     """Path of weights for `YOLO(...)`: a pose model with the class `face` and five keypoints."""
-    runtime.onnx_runtime()  # or else Ultralytics would install one of its own choice
-    model = graphs.yunet(hub.fetch(hub.YUNET))
-    folder = user_cache_path("mot-plugins", ensure_exists=True)
-    path = folder / f"yunet-{hashlib.sha256(model).hexdigest()[:12]}.onnx"
-    if not path.is_file() or path.read_bytes() != model:
-        replace_file(path, model)
-    return str(path)
+    return str(cache.model_file("yunet"))
 
 
 class FaceDetector:
     """Finds faces and their five landmarks, without Ultralytics."""
 
     def __init__(self, device: str | torch.device = "cpu") -> None:
-        where = runtime.resolve_device(device)
-        runtime.onnx_runtime()  # a missing runtime is reported before any download
-        self._session = runtime.shared_session(graphs.yunet, hub.fetch(hub.YUNET), where)
+        self._session = cache.shared_session("yunet", runtime.resolve_device(device))
 
     def __call__(self, frame: np.ndarray, size: int | None = None) -> Detections:
         """`size` is the long side to which the BGR frame is scaled.

@@ -4,6 +4,8 @@ import argparse
 from itertools import groupby
 from typing import Any
 
+from mot_plugins.startup import quick_imports
+
 
 def add_command(commands: Any) -> None:
     parser = commands.add_parser("find", help="list where in a library a photograph's person is")
@@ -13,7 +15,8 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from mot_plugins.library.search import find
+    with quick_imports():
+        from mot_plugins.library.search import find
 
     found = find(args.photo, args.memory)
     if not found:

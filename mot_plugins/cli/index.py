@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+from mot_plugins.startup import quick_imports
+
 _INCOMPLETE = 3  # the exit status when a video is left out or damaged, as for `track`
 
 
@@ -33,7 +35,8 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from mot_plugins.indexing import index
+    with quick_imports():
+        from mot_plugins.indexing import index
 
     keys = ("workers", "ray", "detector", "detections", "tracker", "reid", "device", "detect_every")
     options = {key: value for key in keys if (value := getattr(args, key)) is not None}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mot_plugins.errors import InputError
+from mot_plugins.startup import quick_imports
 
 if TYPE_CHECKING:
     from mot_plugins.people import People
@@ -47,7 +48,8 @@ def add_command(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.perform is not _enroll and not args.file.is_file():
         raise InputError(f"there is no memory file {args.file}: make one with track --memory")
-    from mot_plugins.people import People
+    with quick_imports():
+        from mot_plugins.people import People
 
     print(args.perform(People(args.file), args))
     return 0

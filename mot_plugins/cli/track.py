@@ -1,15 +1,14 @@
 """`mot-plugins track`: a video in; tracks, an annotated video and a report out."""
 
 import argparse
-import gc
 import os
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from mot_plugins.cli.running import Stop, add_output, add_source, new_folder, summarise
+from mot_plugins.startup import quick_imports
 
 if TYPE_CHECKING:
     from mot_plugins.outputs import Outputs
@@ -47,7 +46,7 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with _quick_imports():
+    with quick_imports():
         from mot_plugins.outputs import Outputs
         from mot_plugins.pipeline import Pipeline
     if not args.detector or args.detector == "face":  # a YOLO model is worth every core
@@ -92,17 +91,6 @@ def run(args: argparse.Namespace) -> int:
     if failure:
         raise failure
     return status
-
-
-@contextmanager
-def _quick_imports() -> Iterator[None]:
-    """Collecting garbage among PyTorch's new objects, then and at exit, costs about a second."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _share_cores() -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from importlib import import_module
 from queue import SimpleQueue
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,6 +16,7 @@ import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
 from mot_plugins.errors import InputError, SetupError, require
+from mot_plugins.startup import quick_imports
 
 Submit = Callable[[Any], Future[Any]]
 
@@ -26,9 +28,8 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 def on_processes(function: Callable[[Any], Any], count: int) -> Iterator[Submit]:
     """A pool fails all its work when one process dies, so each process is a pool of its own."""
     # Unlike the standard library's, these do not run the caller's script again.
-    new_pool = partial(
-        ProcessPoolExecutor, 1, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD
-    )
+    start = partial(_start, os.getpid(), function.__module__)
+    new_pool = partial(ProcessPoolExecutor, 1, initializer=start, env=_ONE_THREAD)
     pools = [new_pool() for _ in range(count)]
     idle: SimpleQueue[int] = SimpleQueue()
     for slot in range(count):
@@ -87,15 +88,16 @@ def on_ray(function: Callable[[Any], Any], address: str, gpu: bool) -> Iterator[
                 ray.cancel(task, force=True)
 
 
-def _end_with(parent: int) -> None:
-    """A worker whose parent was killed would wait for ever to hand its result over."""
-
+def _start(parent: int, module: str) -> None:
     def watch() -> None:
+        """A worker whose parent was killed would wait for ever to hand its result over."""
         with suppress(psutil.NoSuchProcess):
             psutil.Process(parent).wait()
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    with quick_imports():
+        import_module(module)
 
 
 def _knock(address: str) -> None:

@@ -1,7 +1,5 @@
 """Devices and ONNX Runtime sessions. A device that was asked for is used, or it is an error."""
 
-from collections.abc import Callable
-from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -45,12 +43,6 @@ def check_provider(session: Any, device: torch.device) -> None:
     """ONNX Runtime falls back to the CPU with only a warning."""
     if device.type == "cuda" and "CUDAExecutionProvider" not in session.get_providers():
         raise SetupError(NO_CUDA)
-
-
-@lru_cache(maxsize=4)
-def shared_session(rewrite: Callable[[Path], bytes], path: Path, device: torch.device) -> Any:
-    """One session of a rewritten model for all cameras and videos. Any thread may run it."""
-    return open_session(rewrite(path), device)
 
 
 def open_session(model: Path | bytes, device: torch.device) -> Any:

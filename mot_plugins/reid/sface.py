@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import torch
 
-from mot_plugins.models import graphs, hub, runtime
+from mot_plugins.models import cache
 from mot_plugins.reid.faces import FaceBackend
 
 _SIDE = 112
@@ -30,8 +30,7 @@ class SFace(FaceBackend):
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
-        runtime.onnx_runtime()  # a missing runtime is reported before any download
-        self._session = runtime.shared_session(graphs.sface, hub.fetch(hub.SFACE), device)
+        self._session = cache.shared_session("sface", device)
         self._input = self._session.get_inputs()[0].name
 
     def embed(self, frame: np.ndarray, landmarks: list[np.ndarray]) -> np.ndarray:

@@ -3,7 +3,7 @@
 from typing import Protocol
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+from lap import lapjv  # SciPy's takes a quarter of a second to import
 
 from mot_plugins.detections import Detections, Tracks
 
@@ -23,6 +23,8 @@ class Linker(Protocol):
 
 def assign(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rows and columns of the one-to-one pairing with the most gain. A gain <= 0 bars a pair."""
-    rows, columns = linear_sum_assignment(np.maximum(gains, 0), maximize=True)
-    allowed = gains[rows, columns] > 0
-    return rows[allowed], columns[allowed]
+    if not gains.size:
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    _, columns, _ = lapjv(-np.maximum(gains, 0), extend_cost=True)
+    rows = np.flatnonzero((columns >= 0) & (gains[np.arange(len(gains)), columns] > 0))
+    return rows, columns[rows].astype(np.int64)

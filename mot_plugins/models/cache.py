@@ -1,0 +1,56 @@
+"""Rewritten models, kept in the user's cache: making them is a third of the time to start."""
+
+import hashlib
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from platformdirs import user_cache_path
+
+from mot_plugins.files import replace_file
+from mot_plugins.models import hub, runtime
+
+Name = Literal["yunet", "sface"]  # of a function in `graphs`
+_SOURCES = {"yunet": hub.YUNET, "sface": hub.SFACE}
+
+
+def model_file(name: Name) -> Path:
+    return _kept(name, _source(name))
+
+
+def shared_session(name: Name, device: torch.device) -> Any:
+    """One session for all cameras and videos. Any thread may run it."""
+    return _session(name, _source(name), device)
+
+
+def _source(name: Name) -> Path:
+    runtime.onnx_runtime()  # before any download; and Ultralytics would install one of its choice
+    return hub.fetch(_SOURCES[name])
+
+
+@lru_cache(maxsize=4)
+def _session(name: Name, source: Path, device: torch.device) -> Any:
+    try:
+        return runtime.open_session(_kept(name, source), device)
+    except OSError:  # a container's home may be read-only
+        return runtime.open_session(_rewrite(name, source), device)
+
+
+def _kept(name: Name, source: Path) -> Path:
+    """The file is named by what it was made from, and by its own checksum."""
+    folder = user_cache_path("mot-plugins", ensure_exists=True)
+    recipe = Path(__file__).with_name("graphs.py")
+    stem = f"{name}-{hub.digest(source)[:12]}-{hub.digest(recipe)[:12]}"
+    for path in folder.glob(f"{stem}-*.onnx"):
+        if path.stem.endswith(hub.digest(path)[:12]):
+            return path
+    model = _rewrite(name, source)
+    path = folder / f"{stem}-{hashlib.sha256(model).hexdigest()[:12]}.onnx"
+    replace_file(path, model)
+    return path
+
+
+def _rewrite(name: Name, source: Path) -> bytes:
+    return getattr(import_module("mot_plugins.models.graphs"), name)(source)
