@@ -22,7 +22,8 @@ from mot_plugins.adapters.files import read_detections
 from mot_plugins.boxes import iou, sizes
 from mot_plugins.evaluation.comparison import compare
 from mot_plugins.evaluation.metrics import score, visits
-from mot_plugins.evaluation.table import Table, read_table, write_table
+from mot_plugins.evaluation.table import read_table, write_table
+from mot_plugins.table import Table
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ from benchmarks.common import data_folder, print_table
 from mot_plugins import InputError, index
 from mot_plugins.adapters.yunet import FaceDetector
 from mot_plugins.evaluation.metrics import score
-from mot_plugins.evaluation.table import Table, read_table
+from mot_plugins.evaluation.table import read_table
 from mot_plugins.library.linking import link
 from mot_plugins.library.search import SEPARATION
 from mot_plugins.library.shelf import Shelf
@@ -35,6 +35,7 @@ from mot_plugins.renn import file
 from mot_plugins.renn.gallery import Gallery
 from mot_plugins.renn.voting import look_up
 from mot_plugins.settings import RennSettings, load
+from mot_plugins.table import Table
 
 REPLAY = "det/det.txt"
 WIDTH = 128  # as for SFace

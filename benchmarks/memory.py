@@ -19,12 +19,12 @@ from benchmarks import scenes
 from benchmarks.common import data_folder, print_table
 from mot_plugins import Tracker, Tracks
 from mot_plugins.evaluation.metrics import score
-from mot_plugins.evaluation.table import Table
 from mot_plugins.renn import file
 from mot_plugins.renn.gallery import Gallery
 from mot_plugins.renn.recognition import recognise
 from mot_plugins.renn.store import store_for
 from mot_plugins.renn.subject import Subject
+from mot_plugins.table import Table
 
 
 def open_world() -> None:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from mot_plugins.pipeline import track as track
     from mot_plugins.plugin import identities as identities
     from mot_plugins.plugin import register as register
+    from mot_plugins.plugin import release as release
     from mot_plugins.reid.registry import register_backend as register_backend
     from mot_plugins.settings import config as config
     from mot_plugins.trackers.tracker import Tracker as Tracker
@@ -47,6 +48,7 @@ _HOMES = {
     "index": "indexing",
     "register": "plugin",
     "register_backend": "reid.registry",
+    "release": "plugin",
     "to_supervision": "adapters.supervision",
     "track": "pipeline",
 }

@@ -35,3 +35,9 @@ def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Intersection over union. Broadcasts: pass `a[:, None]` for every pair."""
     shared = intersection(a, b)
     return shared / np.maximum(areas(a) + areas(b) - shared, 1e-9)
+
+
+def share_inside(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """How much of each box lies in a picture of this shape."""
+    picture = np.array([0, 0, shape[1], shape[0]], boxes.dtype)
+    return intersection(boxes, picture) / np.maximum(areas(boxes), 1e-9)

@@ -37,13 +37,12 @@ class Detector:
     at_once: int = 1  # frames that may be detected at the same time
 
 
-def face_finder(device: torch.device) -> Detector:
-    find = FaceDetector(device)
-    # In large pictures it is by far the slowest stage, so it needs more than one core.
-    return Detector(lambda frame: find(frame.image), FACES, at_once=2)
-
-
-def yolo_finder(weights: "str | os.PathLike[str] | YOLO", device: torch.device) -> Detector:
+def open_detector(weights: "str | os.PathLike[str] | YOLO", device: torch.device) -> Detector:
+    """`weights` is `face`, a file of YOLO's, or a loaded model."""
+    if weights == "face":
+        find = FaceDetector(device)
+        # In large pictures it is by far the slowest stage, so it needs more than one core.
+        return Detector(lambda frame: find(frame.image), FACES, at_once=2)
     model = _load(os.fspath(weights), device) if isinstance(weights, str | os.PathLike) else weights
     if model.task not in ("detect", "segment", "pose", "obb"):
         raise InputError(f"a {model.task} model gives no boxes: use a detection model")

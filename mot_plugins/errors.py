@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
+from numbers import Integral
 from types import ModuleType
 
 
@@ -29,3 +30,10 @@ def suggest(word: str, valid: Iterable[str]) -> str:
     valid = list(valid)
     nearest = get_close_matches(word, valid, n=1)
     return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(valid)}"
+
+
+def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:
+    if isinstance(value, Integral) and low <= int(value) and (high is None or int(value) <= high):
+        return int(value)
+    span = f"from {low}" if high is None else f"from {low} to {high}"
+    raise InputError(f"{name} must be a whole number {span}, not {value!r}")

@@ -1,5 +1,7 @@
 """Frames as every part of the package takes them."""
 
+import os
+
 import cv2
 import numpy as np
 
@@ -10,10 +12,23 @@ _TO_BGR = {1: cv2.COLOR_GRAY2BGR, 4: cv2.COLOR_BGRA2BGR}
 
 def as_bgr(frame: np.ndarray) -> np.ndarray:
     """(height, width, 3) uint8, from a grey, BGR or BGRA picture."""
-    if not isinstance(frame, np.ndarray) or frame.dtype != np.uint8 or frame.ndim not in (2, 3):
-        found = f"{frame.dtype} {frame.shape}" if isinstance(frame, np.ndarray) else type(frame)
-        raise InputError(f"a frame must be a uint8 array of (height, width, channels), not {found}")
-    channels = frame.shape[2] if frame.ndim == 3 else 1
-    if channels not in (1, 3, 4) or not frame.size:
-        raise InputError(f"a frame must have pixels, and 1, 3 or 4 channels: {frame.shape}")
+    channels = frame.shape[2] if check_frame(frame).ndim == 3 else 1
     return frame if channels == 3 else cv2.cvtColor(frame, _TO_BGR[channels])
+
+
+def check_frame(frame: np.ndarray, name: str = "a frame", side: int = 1) -> np.ndarray:
+    if not isinstance(frame, np.ndarray):
+        raise InputError(f"{name} must be a NumPy image, not {type(frame).__name__}")
+    shaped = frame.ndim >= 2 and frame.shape[2:] in [(), (1,), (3,), (4,)]
+    if frame.dtype != np.uint8 or not shaped or min(frame.shape[:2]) < side:
+        raise InputError(
+            f"{name} must be a uint8 image (grey, BGR or BGRA) of at least {side}x{side} pixels, "
+            f"not {frame.dtype} of shape {frame.shape}"
+        )
+    return frame
+
+
+def read_image(path: str | os.PathLike[str]) -> np.ndarray | None:
+    """In BGR; None if the file is no picture."""
+    data = np.fromfile(path, np.uint8)  # imread cannot take accents on Windows
+    return cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None

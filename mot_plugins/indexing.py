@@ -16,8 +16,8 @@ import torch
 
 from mot_plugins import settings as configuration
 from mot_plugins.adapters.files import read_detections
-from mot_plugins.detectors import face_finder, guess_names, yolo_finder
-from mot_plugins.errors import InputError, SetupError
+from mot_plugins.detectors import guess_names, open_detector
+from mot_plugins.errors import InputError, SetupError, whole_number
 from mot_plugins.library import scanning
 from mot_plugins.library.linking import link
 from mot_plugins.library.result import Result
@@ -103,9 +103,9 @@ def index(
         progress: wraps each long loop, given its items, a label and their number.
         settings: any key of the tracker's YAML file. The rest are as for `track`.
     """
-    for key, value in ("workers", workers), ("detect_every", detect_every):
-        if value is not None and (not isinstance(value, int) or value < 1):
-            raise InputError(f"{key} must be a whole number from 1, not {value!r}")
+    whole_number("detect_every", detect_every, 1)
+    if workers is not None:
+        whole_number("workers", workers, 1)
     chosen = configuration.load(tracker, **settings)
     if not isinstance(chosen, RennSettings):
         raise InputError(f"a library needs the memory of renn, which {chosen.tracker_type} lacks")
@@ -144,7 +144,7 @@ def index(
                     continue
                 with store.lock:
                     if not contents.library:  # from here on, `forget` must look in its folder
-                        contents.library, contents.gallery.memory.capacity = True, None
+                        contents.make_library()
                         store.save(reserve=False)
                     shelf.write(here[path].key, outcome)
                     finished[here[path].key] = shelf.read(here[path].key).damage
@@ -175,7 +175,7 @@ def _classes(
 ) -> Mapping[int, str] | None:
     """What is detected. Loading the detector here tells of a bad one once, and downloads once."""
     if detections is None:
-        return (face_finder(_CPU) if weights == "face" else yolo_finder(weights, _CPU)).names
+        return open_detector(weights, _CPU).names
     if settings.reid != "auto":
         return None
     errors = []
@@ -227,7 +227,7 @@ def _link(
     try:
         for key in progress(keys, "Linking", len(keys)):
             result = shelf.read(key)
-            contents.library, contents.gallery.memory.capacity = True, None
+            contents.make_library()
             video = result.contents.gallery
             contents.linked[key] = link(contents.gallery, video, result.ids, separation)
     except BaseException:

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from mot_plugins.detections import Tracks
 from mot_plugins.errors import InputError
-from mot_plugins.evaluation.table import Table, format_rows
+from mot_plugins.files import drafting
 from mot_plugins.recording import Recording
 from mot_plugins.report.appearances import Namer, write_appearances
 from mot_plugins.report.page import write_report
+from mot_plugins.table import Table, format_rows
 from mot_plugins.video.drawing import draw_tracks
 from mot_plugins.video.reader import Frame, Reader
 from mot_plugins.video.writer import Writer
@@ -45,12 +44,8 @@ class Outputs:
     def saving(self, name: str) -> Iterator[Path]:
         """A draft to write to, which replaces `name` unless there is an error."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        draft = self._draft(name)
-        try:
+        with drafting(self.folder / name, self._draft(name)) as draft:
             yield draft
-            draft.replace(self.folder / name)
-        finally:
-            draft.unlink(missing_ok=True)
         self.written += [name] * (name not in self.written)
 
     @contextmanager
@@ -79,13 +74,12 @@ class Outputs:
                 file.write(format_rows(part.frames, part))
 
     def save_video(self, reader: Reader, frames: Iterable[Frame], table: Table, name: Namer) -> int:
-        """Draw a table, in order of frame, on the frames of `reader`, and count them."""
-        numbers, count = np.ascontiguousarray(table.frames, np.int64), 0
+        """Draw a table on the frames of `reader`, and count them."""
+        rows_of, count = table.by_frame(), 0
         (self.folder / VIDEO).unlink(missing_ok=True)  # it would not match the new tracks
         with self._writer(reader) as writer:
             for frame in frames:
-                rows = slice(*np.searchsorted(numbers, [frame.number, frame.number + 1]))
-                writer.write(draw_tracks(frame.image, table[rows], name), frame.time)
+                writer.write(draw_tracks(frame.image, rows_of(frame.number), name), frame.time)
                 count += 1
         return count
 

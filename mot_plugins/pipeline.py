@@ -10,8 +10,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 from mot_plugins.adapters.files import read_detections
 from mot_plugins.detections import Detections, Tracks
-from mot_plugins.detectors import Detector, face_finder, guess_names, replay, yolo_finder
-from mot_plugins.errors import InputError
+from mot_plugins.detectors import (
+    Detector,
+    guess_names,
+    open_detector,
+    replay,
+)
+from mot_plugins.errors import whole_number
 from mot_plugins.models.runtime import resolve_device
 from mot_plugins.people import People
 from mot_plugins.settings import RennSettings, choose
@@ -71,9 +76,7 @@ class Pipeline:
         people: People | None = None,
         **settings: Any,
     ) -> None:
-        if not isinstance(detect_every, int) or detect_every < 1:
-            raise InputError(f"detect_every must be a whole number from 1, not {detect_every!r}")
-        self._every, self._overlap = detect_every, overlap
+        self._every, self._overlap = whole_number("detect_every", detect_every, 1), overlap
         self._last_replayed = 0
         where, chosen = resolve_device(device), choose(tracker, settings)
         if detect_every > 1 and isinstance(chosen, RennSettings) and chosen.base == "overlap":
@@ -87,10 +90,8 @@ class Pipeline:
                     names = guess_names(detections, self.reader.path, where)
                 self.detector = replay(detections)
                 self._last_replayed = max(detections, default=0)
-            elif detector == "face":
-                self.detector = face_finder(where)
             else:
-                self.detector = yolo_finder(detector, where)
+                self.detector = open_detector(detector, where)
             names = names or self.detector.names
             self.tracker = Tracker(chosen, names=names, device=where, people=people)
             stack.callback(self.tracker.close)

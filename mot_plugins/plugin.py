@@ -15,10 +15,22 @@ def register() -> None:
 
 def identities(model: Any) -> People:
     """The people of the video that `model` is tracking, or tracked last."""
-    trackers = yolo.trackers_of(model)
-    if not trackers:
-        raise InputError(
-            "this model has tracked nothing with a tracker of ours: call identities(model) "
-            "after the first result of model.track(..., tracker='renn.yaml')"
-        )
-    return trackers[0].people
+    return _trackers(model)[0].people
+
+
+def release(model: Any) -> None:
+    """Save the memory file of `model`'s trackers, and free it for other processes.
+
+    A video that runs to its end does this by itself; a `break` or a loop over frames does not.
+    """
+    for tracker in _trackers(model):
+        tracker.close()
+
+
+def _trackers(model: Any) -> list[Tracker]:
+    if trackers := yolo.trackers_of(model):
+        return trackers
+    raise InputError(
+        "this model has tracked nothing with a tracker of ours: make this call after the first "
+        "result of model.track(..., tracker='renn.yaml')"
+    )

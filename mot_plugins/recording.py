@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Self
 import cv2
 import numpy as np
 
-from mot_plugins.boxes import areas, centres, intersection, sizes
-from mot_plugins.evaluation.table import Table
+from mot_plugins.boxes import areas, centres, intersection, share_inside, sizes
 from mot_plugins.report.appearances import Video
+from mot_plugins.table import Table
 
 if TYPE_CHECKING:
     from mot_plugins.pipeline import Step
@@ -112,7 +112,7 @@ def _qualities(step: "Step") -> np.ndarray:
     """High for a confident box that is large enough, wholly in the picture and not hidden."""
     boxes = step.tracks.boxes
     area = np.maximum(areas(boxes), 1)
-    visible = intersection(boxes, np.array([0, 0, *step.image.shape[1::-1]])) / area
+    visible = share_inside(boxes, step.image.shape)
     shared = intersection(boxes[:, None], boxes).sum(axis=1) / area  # 1 of it with itself
     size = np.minimum(sizes(boxes).max(axis=1, initial=0) / _THUMBNAIL_SIZE, 1)
     detected = np.where(step.tracks.indices >= 0, 1, 0.1)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from mot_plugins.boxes import areas, intersection, sizes
+from mot_plugins.boxes import share_inside, sizes
 from mot_plugins.detections import Tracks
+from mot_plugins.frames import read_image
 
 RATE = 25
 _WIDTH, _HEIGHT = 640, 480
@@ -38,19 +39,19 @@ def staged_clip() -> Iterator[tuple[np.ndarray, Tracks, np.ndarray]]:
     from ultralytics.utils import ASSETS
 
     random = np.random.default_rng(0)
-    screen = np.array([0, 0, _WIDTH, _HEIGHT])
+    middle = np.array([_WIDTH, _HEIGHT]) / 2
     for name, start, end in _SHOTS:
-        photograph = cv2.imdecode(np.fromfile(ASSETS / name, np.uint8), cv2.IMREAD_COLOR)
+        photograph = read_image(ASSETS / name)
         assert photograph is not None
         photograph = cv2.convertScaleAbs(photograph, alpha=random.uniform(0.9, 1.1))
         ids, corners = np.array(list(_PEOPLE[name])), np.array(list(_PEOPLE[name].values()))
         for x, y, width in np.linspace(start, end, _SHOT_LENGTH):
             scale = _WIDTH / width
-            shift = screen[2:] / 2 - scale * np.array([x, y])
+            shift = middle - scale * np.array([x, y])
             camera = np.column_stack([scale * np.eye(2), shift])
             image = cv2.warpAffine(photograph, camera, (_WIDTH, _HEIGHT))
             boxes = scale * corners + np.tile(shift, 2)
             everyone = Tracks(boxes, ids, np.ones(len(ids)), 0 * ids, np.arange(len(ids)))
-            truth = everyone[intersection(boxes, screen) > areas(boxes) / 2]
+            truth = everyone[share_inside(boxes, image.shape) > 0.5]
             error = random.normal(0, 0.01, truth.boxes.shape) * np.tile(sizes(truth.boxes), 2)
             yield image, truth, truth.boxes + error

@@ -7,7 +7,8 @@ from scipy.io import savemat
 from mot_plugins import InputError, Tracker
 from mot_plugins.adapters.files import read_detections
 from mot_plugins.evaluation.metrics import score
-from mot_plugins.evaluation.table import Table, read_table
+from mot_plugins.evaluation.table import read_table
+from mot_plugins.table import Table
 
 
 def read(tmp_path, text):

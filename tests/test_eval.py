@@ -12,7 +12,8 @@ from scipy.io import savemat
 
 from mot_plugins.cli.main import main
 from mot_plugins.evaluation.metrics import score
-from mot_plugins.evaluation.table import Table, read_table, write_table
+from mot_plugins.evaluation.table import read_table, write_table
+from mot_plugins.table import Table
 
 ROWS = [
     ["1", "1", "10.5", "20", "30", "40", "1", "-1", "-1", "-1"],

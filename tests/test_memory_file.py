@@ -90,10 +90,11 @@ sys.stdin.read()
     assert not draft.exists()
 
 
-@pytest.mark.parametrize("way", ["end", "break", "loop", "collected"])
+@pytest.mark.parametrize("way", ["end", "break", "loop", "collected", "released"])
 def test_model_track_saves_however_it_is_left(tmp_path, monkeypatch, way):
     monkeypatch.setattr(
-        "mot_plugins.renn.store._SAVE_AFTER", 1000 if way in ("end", "collected") else 0.01
+        "mot_plugins.renn.store._SAVE_AFTER",
+        1000 if way in ("end", "collected", "released") else 0.01,
     )
     path, planted, script = tmp_path / "cast.mem", Planted(), walk([0], 2) + walk([0, 1], 4)
     tracker, images = mot_plugins.config("renn", memory=path), [draw(a) for a in script]
@@ -108,12 +109,14 @@ def test_model_track_saves_however_it_is_left(tmp_path, monkeypatch, way):
     if way == "collected":
         del planted, _
         gc.collect()
+    if way == "released":
+        mot_plugins.release(planted.model)
     for _ in range(200):
         if len(on_disk(path).identities) == 2:
             break
         time.sleep(0.05)
     assert len(on_disk(path).identities) == 2
-    if way in ("end", "collected"):
+    if way in ("end", "collected", "released"):
         with FileLock(f"{path}.lock", timeout=0):
             pass
 
@@ -226,6 +229,16 @@ def test_forget_after_drops_only_the_unnamed_and_absent(path, monkeypatch):
     assert visit(path, [2], forget_after=3600) == {2: 3}
     monkeypatch.setattr(time, "time", lambda: now + 4000)
     assert visit(path, [0, 1, 2], forget_after=3600) == {0: 4, 1: 2, 2: 3}
+
+
+def test_forget_after_goes_on_while_the_picture_is_black(path, monkeypatch):
+    with Tracker(memory=path, forget_after=3600) as tracker:
+        play(tracker, walk([0]))
+        later = time.time() + 4000
+        monkeypatch.setattr(time, "time", lambda: later)
+        tracker.update(mot_plugins.Detections(), np.zeros((240, 480, 3), np.uint8))
+        assert not list(tracker.people)
+        assert play(tracker, walk([0])) == {0: {4}}
 
 
 def test_named_people_are_never_evicted(path):

@@ -12,7 +12,7 @@ from mot_plugins.errors import InputError
 from mot_plugins.evaluation import matching, metrics
 from mot_plugins.evaluation.hota import sequence
 from mot_plugins.evaluation.metrics import pool, score, score_single
-from mot_plugins.evaluation.table import Table
+from mot_plugins.table import Table
 
 
 def table(*rows):

@@ -10,10 +10,10 @@ from clips import encode, portrait, scenes, truncate
 import mot_plugins
 from mot_plugins import Detections, InputError, SetupError, Tracks, detectors
 from mot_plugins.colours import colour
-from mot_plugins.evaluation.table import Table
 from mot_plugins.people import People
 from mot_plugins.pipeline import Pipeline, Step
 from mot_plugins.recording import apply_merges, record
+from mot_plugins.table import Table
 from mot_plugins.video.drawing import draw_tracks
 
 

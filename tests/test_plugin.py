@@ -14,6 +14,7 @@ from ultralytics import YOLO
 
 import mot_plugins
 from mot_plugins import InputError, SetupError
+from mot_plugins.files import digest
 from mot_plugins.models import hub
 from mot_plugins.settings import KINDS, shipped
 
@@ -171,4 +172,4 @@ def test_a_download_is_checked(monkeypatch, tmp_path, need):
         need("Hugging Face cannot be reached")
     assert "wrong checksum" in str(caught.value)
     [file] = tmp_path.rglob("config.json")
-    assert hub.fetch(hub.Published(wrong.repository, "main", wrong.name, hub.digest(file))) == file
+    assert hub.fetch(hub.Published(wrong.repository, "main", wrong.name, digest(file))) == file

@@ -18,10 +18,11 @@ from mot_plugins.adapters.files import read_detections
 from mot_plugins.benchmark.suite import Sequence
 from mot_plugins.detections import Detections
 from mot_plugins.errors import InputError
-from mot_plugins.evaluation.table import Table, format_rows, read_table
+from mot_plugins.evaluation.table import read_table
 from mot_plugins.files import replace_file
 from mot_plugins.models.runtime import resolve_device
 from mot_plugins.pipeline import Pipeline
+from mot_plugins.table import Table, format_rows
 from mot_plugins.trackers.tracker import Tracker
 from mot_plugins.video.reader import open_source
 
@@ -139,12 +140,7 @@ class Runner:
             detector = detectors.replay(given)
             names = detectors.guess_names(given, sequence.video, device)
         else:
-            face = self.detector == "face"
-            detector = (
-                detectors.face_finder(device)
-                if face
-                else detectors.yolo_finder(self.detector, device)
-            )
+            detector = detectors.open_detector(self.detector, device)
             names = detector.names
         frames = []
         with open_source(sequence.video) as reader:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mot_plugins.errors import InputError
-
-VIDEO_SUFFIXES = {".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm", ".wmv"}
+from mot_plugins.video.reader import VIDEO_SUFFIXES
 
 # The paper's name for each Music video, under what its files are called.
 _TITLES = "Apink BrunoMars Darling GirlsAloud HelloBubble PussycatDolls Tara Westlife"

@@ -8,8 +8,8 @@ from mot_plugins.cli.running import add_output, new_folder
 
 if TYPE_CHECKING:
     from mot_plugins.detections import Detections
-    from mot_plugins.evaluation.table import Table
     from mot_plugins.outputs import Outputs
+    from mot_plugins.table import Table
 
 _STAGED = (
     "The clip is staged: camera moves over two photographs, with known boxes in place of a\n"
@@ -33,12 +33,12 @@ def run(args: argparse.Namespace) -> int:
     from ultralytics.utils import DEFAULT_CFG_DICT
 
     from mot_plugins.evaluation.metrics import score
-    from mot_plugins.evaluation.table import Table
     from mot_plugins.outputs import REPORT, VIDEO, Outputs
     from mot_plugins.pipeline import Pipeline
     from mot_plugins.recording import Recorder
     from mot_plugins.report.appearances import nameless
     from mot_plugins.staging import LENGTH, RATE
+    from mot_plugins.table import Table
     from mot_plugins.video.drawing import draw_label, draw_tracks
     from mot_plugins.video.writer import Writer
 
@@ -78,8 +78,9 @@ def run(args: argparse.Namespace) -> int:
 def _stage(outputs: "Outputs") -> tuple[Path, "Table", dict[int, "Detections"]]:
     """Save the clip and its truth, on which `track` and `eval` can then be tried."""
     from mot_plugins.detections import Detections
-    from mot_plugins.evaluation.table import Table, write_table
+    from mot_plugins.evaluation.table import write_table
     from mot_plugins.staging import RATE, staged_clip
+    from mot_plugins.table import Table
     from mot_plugins.video.writer import Writer
 
     present, detections = [], {}

@@ -12,8 +12,8 @@ from mot_plugins.errors import InputError
 
 if TYPE_CHECKING:
     from mot_plugins.evaluation.comparison import Comparison
-    from mot_plugins.evaluation.table import Table
     from mot_plugins.report.appearances import Video
+    from mot_plugins.table import Table
 
 
 def add_command(commands: Any) -> None:
@@ -87,10 +87,10 @@ def _watch(path: Path, table: "Table") -> "Video":
     from mot_plugins.recording import Recorder
     from mot_plugins.video.reader import open_source
 
-    table, recorder, nobody = table.ordered(), Recorder(), People(None)
+    rows_of, recorder, nobody = table.by_frame(), Recorder(), People(None)
     with open_source(path) as reader:
         for frame in reader:
-            rows = table[slice(*np.searchsorted(table.frames, [frame.number, frame.number + 1]))]
+            rows = rows_of(frame.number)
             zeros = np.zeros(len(rows), np.int64)
             tracks = Tracks(rows.boxes, rows.ids, zeros + 1.0, zeros, zeros)
             recorder.add(Step(frame.number, frame.time, frame.image, tracks, False, nobody))

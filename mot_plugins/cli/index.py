@@ -6,9 +6,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+from mot_plugins.cli.running import INCOMPLETE, progress_bar
 from mot_plugins.startup import quick_imports
-
-_INCOMPLETE = 3  # the exit status when a video is left out or damaged, as for `track`
 
 
 def add_command(commands: Any) -> None:
@@ -54,14 +53,9 @@ def run(args: argparse.Namespace) -> int:
     for state, videos in ("left out", summary.failed), ("indexed in part", summary.damaged):
         for path, reason in sorted(videos.items()):
             print(f"mot-plugins: {state}: {path}: {reason.replace(path, 'it')}", file=sys.stderr)
-    return _INCOMPLETE if summary.failed or summary.damaged else 0
+    return INCOMPLETE if summary.failed or summary.damaged else 0
 
 
 def _bar(items: Iterable[Any], label: str, total: int) -> Iterable[Any]:
-    from tqdm import tqdm
-
-    # In a log file, a line a minute is enough.
-    pause, delay = (0.1, 0 if label == "Tracking" else 1) if sys.stderr.isatty() else (60, 60)
-    return tqdm(
-        items, label, total, unit=" videos", mininterval=pause, delay=delay, disable=not total
-    )
+    delay = (0 if label == "Tracking" else 1) if sys.stderr.isatty() else 60
+    return progress_bar(items, label, total, unit=" videos", delay=delay, disable=not total)

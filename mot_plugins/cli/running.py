@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_DAMAGED = 3  # the exit status when a damaged source left the results incomplete
+INCOMPLETE = 3  # the exit status when a source was damaged or left out
 
 
 def add_source(parser: Any) -> None:
@@ -35,6 +35,13 @@ def new_folder(name: str) -> Path:
     stem = re.sub(r"[^\w-]+", "-", Path(without_password(name)).stem).strip("-")[:60] or "video"
     paths = (Path("runs", stem if number == 1 else f"{stem}-{number}") for number in count(1))
     return next(path for path in paths if not path.exists())
+
+
+def progress_bar(items: Iterable[Any] | None, label: str, total: int | None, **options: Any) -> Any:
+    from tqdm import tqdm
+
+    # In a log file, a line a minute is enough.
+    return tqdm(items, label, total, mininterval=0.1 if sys.stderr.isatty() else 60, **options)
 
 
 class Stop:
@@ -64,11 +71,7 @@ class Stop:
 
     def watch(self, frames: Iterable[T], label: str, total: int | None) -> Iterator[T]:
         """The frames under a progress bar, up to the next signal."""
-        from tqdm import tqdm
-
-        # In a log file, a line a minute is enough.
-        pause = 0.1 if sys.stderr.isatty() else 60
-        with tqdm(desc=label, total=total, unit=" frames", mininterval=pause) as bar:
+        with progress_bar(None, label, total, unit=" frames") as bar:
             for frame in frames:
                 yield frame
                 bar.update()
@@ -90,4 +93,4 @@ def summarise(outputs: "Outputs", partial: str | None, stop: Stop) -> int:
         print(f"Left there by an earlier run: {', '.join(stale)}")
     if partial:
         print(f"mot-plugins: the results are partial: {partial}", file=sys.stderr)
-    return stop.status or (_DAMAGED if partial else 0)
+    return stop.status or (INCOMPLETE if partial else 0)

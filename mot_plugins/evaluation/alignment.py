@@ -13,7 +13,7 @@ import numpy as np
 
 from mot_plugins.errors import InputError
 from mot_plugins.evaluation.matching import overlapping
-from mot_plugins.evaluation.table import Table
+from mot_plugins.table import Table
 
 Size = tuple[int, int]
 

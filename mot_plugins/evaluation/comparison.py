@@ -9,7 +9,7 @@ from mot_plugins.evaluation.hota import hota
 from mot_plugins.evaluation.matching import Matching, match
 from mot_plugins.evaluation.metrics import Scores, score_single, summarise
 from mot_plugins.evaluation.readers import read
-from mot_plugins.evaluation.table import Table
+from mot_plugins.table import Table
 
 # Each score's label and format, in the order shown.
 LABELS = {

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from mot_plugins.errors import InputError
-from mot_plugins.evaluation.table import Table
 from mot_plugins.recording import Recording, Thumbnail
 from mot_plugins.renn import file
 from mot_plugins.renn.file import Contents
 from mot_plugins.renn.gallery import ANY_CLASS, Identity
+from mot_plugins.table import Table
 
 FORMAT, VERSION = "mot-plugins video", 1
 _COLUMNS = ("frames", "ids", "boxes", "scores")

@@ -1,18 +1,13 @@
 """Finds the videos under a folder, and knows each by its content, wherever it is moved."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from mot_plugins.errors import InputError
+from mot_plugins.files import digest
 from mot_plugins.renn.file import VideoFile
-
-SUFFIXES = {
-    *(".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".m2ts", ".m2v", ".m4v", ".mkv"),
-    *(".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".rm", ".rmvb", ".ts"),
-    *(".vob", ".webm", ".wmv", ".y4m"),
-}
+from mot_plugins.video.reader import VIDEO_SUFFIXES
 
 
 def list_videos(folder: Path) -> tuple[list[Path], dict[str, str]]:
@@ -23,7 +18,8 @@ def list_videos(folder: Path) -> tuple[list[Path], dict[str, str]]:
     paths = sorted(_walk(folder, errors.append))
     # It may be a disk that is not mounted, which is no reason to take its videos for removed.
     if not paths:
-        raise InputError(f"{folder} holds no video that can be read ({' '.join(sorted(SUFFIXES))})")
+        suffixes = " ".join(sorted(VIDEO_SUFFIXES))
+        raise InputError(f"{folder} holds no video that can be read ({suffixes})")
     return paths, {error.filename: error.strerror or str(error) for error in errors}
 
 
@@ -64,8 +60,7 @@ def _stamp(path: Path) -> str:
 def _hash(path: Path) -> str:
     if not path.is_file():  # opening a pipe would wait for ever
         raise OSError("not a regular file")
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    return digest(path)[:32]
 
 
 def _walk(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
@@ -79,5 +74,5 @@ def _walk(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
         for name in names:
             if name.startswith("annotated.") and "tracks.txt" in names:  # our own output
                 continue
-            if not name.startswith(".") and Path(name).suffix.lower() in SUFFIXES:
+            if not name.startswith(".") and Path(name).suffix.lower() in VIDEO_SUFFIXES:
                 yield Path(parent, name)

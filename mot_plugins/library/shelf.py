@@ -3,14 +3,14 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from mot_plugins.errors import InputError
-from mot_plugins.files import replace_file
+from mot_plugins.files import drafting, replace_file
 from mot_plugins.library import result
 from mot_plugins.library.linking import portraits
 from mot_plugins.library.result import DamagedResult, Result
@@ -79,23 +79,32 @@ class Shelf:
         """The names of the linked videos whose results are gone."""
         return [name for _, name, key in self._linked() if not self.path(key).exists()]
 
-    def videos(self, showing: set[int] | None = None) -> Iterator[Video]:
-        """Each linked video with the library's ids, or only those that show one of some ids."""
+    def videos(
+        self, showing: set[int] | None = None, unreadable: set[str] | None = None
+    ) -> Iterator[Video]:
+        """Each linked video with the library's ids, or only those that show one of some ids.
+
+        A result that is gone or damaged is an error, unless there is a set to take its name.
+        """
         gallery = self._contents.gallery
         for path, name, key in self._linked():
             ids = self._contents.linked[key]
-            wanted = showing is None or not showing.isdisjoint(map(gallery.resolve, ids.values()))
-            if wanted and self.path(key).exists():
+            if showing is not None and showing.isdisjoint(map(gallery.resolve, ids.values())):
+                continue
+            try:
                 recording = self.read(key).recording
-                # A result restored from a backup may hold someone who was forgotten since.
-                known = {
-                    i: to for i, to in ids.items() if gallery.resolve(to) in gallery.identities
-                }
-                table = recording.table[np.isin(recording.table.ids, list(known))]
-                pictures = {to: recording.thumbnails.get(i, []) for i, to in known.items()}
-                recording = replace(recording, table=table.relabel(ids.__getitem__))
-                recording = replace(recording, thumbnails=pictures).merged(gallery.resolve)
-                yield recording.for_report(name, Path(path))
+            except (FileNotFoundError, DamagedResult):
+                if unreadable is None:
+                    raise
+                unreadable.add(name)
+                continue
+            # A result restored from a backup may hold someone who was forgotten since.
+            known = {i: to for i, to in ids.items() if gallery.resolve(to) in gallery.identities}
+            table = recording.table[np.isin(recording.table.ids, list(known))]
+            pictures = {to: recording.thumbnails.get(i, []) for i, to in known.items()}
+            recording = replace(recording, table=table.relabel(ids.__getitem__))
+            recording = replace(recording, thumbnails=pictures).merged(gallery.resolve)
+            yield recording.for_report(name, Path(path))
 
     def name(self, id: int) -> str | None:
         gallery = self._contents.gallery
@@ -103,24 +112,25 @@ class Shelf:
 
     def publish(self) -> None:
         """Write the list of appearances and the report anew."""
-        lost, linked = self.lost(), self._linked()
+        lost, linked = set(self.lost()), {name for _, name, _ in self._linked()}
+        if lost == linked:
+            self._withdraw()
+        else:
+            self._prepare()
+            with drafting(self.appearances) as draft:
+                write_appearances(draft, self.videos(unreadable=lost), self.name)
+            absent = sorted({*self.names().values()} - linked | lost)
+            listed = ", ".join(absent[:10]) + ", ..." * (len(absent) > 10)
+            notice = f"Not indexed ({len(absent):,}): {listed}" if absent else None
+            with drafting(self.report) as draft:
+                videos = self.videos(unreadable=lost)
+                write_report(draft, self._title, videos, self.name, notice=notice)
         if lost:
             log.warning(
-                "The results of %d videos are not in %s: put that folder back, or run index again",
+                "The results of %d videos are damaged or missing: put %s back, or run index again",
                 len(lost),
                 self.folder,
             )
-        if len(lost) == len(linked):
-            self._withdraw()
-            return
-        self._prepare()
-        absent = sorted({*self.names().values()} - {name for _, name, _ in linked} | {*lost})
-        listed = ", ".join(absent[:10]) + ", ..." * (len(absent) > 10)
-        notice = f"Not indexed ({len(absent):,}): {listed}" if absent else None
-        with _saving(self.appearances) as draft:
-            write_appearances(draft, self.videos(), self.name)
-        with _saving(self.report) as draft:
-            write_report(draft, self._title, self.videos(), self.name, notice=notice)
 
     def erase(self, id: int) -> None:
         """Remove a person from every result, and drop the summaries. The gallery must know them."""
@@ -131,17 +141,22 @@ class Shelf:
             )
         self._prepare()
         self._withdraw()
-        gallery = self._contents.gallery
         for path in sorted(self._results.glob("*.npz")):
-            if path.stem in self._contents.linked:
-                ids = self._contents.linked[path.stem]
-                theirs = {own for own, given in ids.items() if gallery.resolve(given) == id}
-            else:
-                theirs = self._unlinked_ids(path.stem, id)
-            if theirs:
-                stored = self.read(path.stem)
-                stored.remove(theirs)
-                self.write(path.stem, stored.encode())
+            try:
+                self._erase_from(path.stem, id)
+            except DamagedResult:
+                path.unlink()  # it cannot be edited, and their pictures may be whole in it
+
+    def _erase_from(self, key: str, id: int) -> None:
+        if key in self._contents.linked:
+            ids, gallery = self._contents.linked[key], self._contents.gallery
+            theirs = {own for own, given in ids.items() if gallery.resolve(given) == id}
+        else:
+            theirs = self._unlinked_ids(key, id)
+        if theirs:
+            stored = self.read(key)
+            stored.remove(theirs)
+            self.write(key, stored.encode())
 
     def _prepare(self) -> None:
         for folder in (self.folder, self._results):
@@ -171,15 +186,3 @@ class Shelf:
             (path, name, self._contents.files[path].key) for path, name in self.names().items()
         )
         return [each for each in found if each[2] in self._contents.linked]
-
-
-@contextmanager
-def _saving(path: Path) -> Iterator[Path]:
-    """A draft that only its owner can read, which replaces `path` unless there is an error."""
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        draft.touch(0o600)
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

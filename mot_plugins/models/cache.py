@@ -9,7 +9,7 @@ from typing import Any, Literal
 import torch
 from platformdirs import user_cache_path
 
-from mot_plugins.files import replace_file
+from mot_plugins.files import digest, replace_file
 from mot_plugins.models import hub, runtime
 
 Name = Literal["yunet", "sface"]  # of a function in `graphs`
@@ -42,9 +42,9 @@ def _kept(name: Name, source: Path) -> Path:
     """The file is named by what it was made from, and by its own checksum."""
     folder = user_cache_path("mot-plugins", ensure_exists=True)
     recipe = Path(__file__).with_name("graphs.py")
-    stem = f"{name}-{hub.digest(source)[:12]}-{hub.digest(recipe)[:12]}"
+    stem = f"{name}-{digest(source)[:12]}-{digest(recipe)[:12]}"
     for path in folder.glob(f"{stem}-*.onnx"):
-        if path.stem.endswith(hub.digest(path)[:12]):
+        if path.stem.endswith(digest(path)[:12]):
             return path
     model = _rewrite(name, source)
     path = folder / f"{stem}-{hashlib.sha256(model).hexdigest()[:12]}.onnx"

@@ -1,11 +1,11 @@
 """Where pretrained files come from: the user's folder first, then Hugging Face."""
 
-import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from mot_plugins.errors import SetupError
+from mot_plugins.files import digest
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,6 @@ SFACE = Published(
     "face_recognition_sface_2021dec.onnx",
     "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
 )
-
-
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def find(model: Published) -> Path | None:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mot_plugins.frames import as_bgr
 from mot_plugins.odl.dictionary import BATCH, OnlineDictionary, draw, leading_atoms
 from mot_plugins.odl.patches import extract, normalise, resample
 from mot_plugins.odl.presets import Layout, Preset
@@ -70,8 +71,7 @@ class Features:
         return self._patches(resample(frame, corners[None], tuple(pixels.tolist()))[0])
 
     def _patches(self, image: np.ndarray) -> Tensor:
-        image = np.atleast_3d(image)
-        image = image.repeat(3, axis=2) if image.shape[2] == 1 else image[..., :3]
+        image = as_bgr(image)
         if not self._preset.colour:
             image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
         if self._preset.blur:

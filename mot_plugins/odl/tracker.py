@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import torch
 
-from mot_plugins.errors import InputError, suggest
+from mot_plugins.errors import InputError, suggest, whole_number
+from mot_plugins.frames import check_frame
 from mot_plugins.models.runtime import resolve_device
 from mot_plugins.odl.encoders import Encoder
 from mot_plugins.odl.learners import Learner
@@ -19,6 +19,7 @@ from mot_plugins.odl.target import MIN_SIDE, ExtendedTarget, Target
 
 MAX_ATOMS = 256
 MAX_LEVELS = 4
+MIN_FRAME = 8  # pixels
 MIN_CONTRAST = 2  # grey levels
 
 
@@ -59,20 +60,20 @@ class ObjectTracker:
                 raise InputError(f"{name} takes a part from mot_plugins.odl, not {part!r}")
         parts["update_dictionary"] = update_dictionary
         if atoms is not None:
-            parts["atoms"] = _whole("atoms", atoms, 2, MAX_ATOMS)
+            parts["atoms"] = whole_number("atoms", atoms, 2, MAX_ATOMS)
         if levels is not None:
-            parts["levels"] = tuple(range(1, _whole("levels", levels, 1, MAX_LEVELS) + 1))
+            parts["levels"] = tuple(range(1, whole_number("levels", levels, 1, MAX_LEVELS) + 1))
         self._preset = replace(PRESETS[preset], **{k: v for k, v in parts.items() if v is not None})
-        self._seed = _whole("seed", seed, 0, 2**63 - 1)
+        self._seed = whole_number("seed", seed, 0, 2**63 - 1)
         self._device = resolve_device(device)
-        self._images = [_checked_frame(image, "each of images") for image in images]
+        self._images = [check_frame(image, "each of images", MIN_FRAME) for image in images]
         self._target: Target | None = None
         self.confidence = 0.0
 
     @torch.inference_mode()
     def init(self, frame: np.ndarray, box: Sequence[float]) -> None:
         """Start on `box`, forgetting any earlier target. What lies outside the frame is cut off."""
-        corners = _checked_box(_checked_frame(frame), box)
+        corners = _checked_box(check_frame(frame, side=MIN_FRAME), box)
         start, end = corners[1::-1], corners[:1:-1]
         kind = ExtendedTarget if self._preset.extended else Target
         self._target = kind(
@@ -92,7 +93,7 @@ class ObjectTracker:
         """Whether the target is in the next frame, and its box, or else where it was last seen."""
         if self._target is None:
             raise InputError("call init(frame, box) before update(frame)")
-        if _checked_frame(frame).shape[:2] != self._shape:
+        if check_frame(frame, side=MIN_FRAME).shape[:2] != self._shape:
             raise InputError(
                 f"the frame is {frame.shape[1]}x{frame.shape[0]}, but the first was "
                 f"{self._shape[1]}x{self._shape[0]}: resize it, or call init again"
@@ -102,24 +103,6 @@ class ObjectTracker:
         size = np.rint(self._target.size)
         y, x, height, width = map(round, [*(self._target.centre - size / 2), *size])
         return found, (x, y, width, height)
-
-
-def _whole(name: str, value: object, low: int, high: int) -> int:
-    if not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
-    return int(value)
-
-
-def _checked_frame(frame: np.ndarray, name: str = "a frame") -> np.ndarray:
-    if not isinstance(frame, np.ndarray):
-        raise InputError(f"{name} must be a NumPy image, not {type(frame).__name__}")
-    shaped = frame.ndim >= 2 and frame.shape[2:] in [(), (1,), (3,), (4,)]
-    if frame.dtype != np.uint8 or not shaped or min(frame.shape[:2]) < 8:
-        raise InputError(
-            f"{name} must be a uint8 image (grey, BGR or BGRA) of at least 8x8 pixels, "
-            f"not {frame.dtype} of shape {frame.shape}"
-        )
-    return frame
 
 
 def _checked_box(frame: np.ndarray, box: Sequence[float]) -> np.ndarray:

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from mot_plugins.errors import InputError, SetupError, require
-from mot_plugins.models import hub, runtime
+from mot_plugins.files import digest
+from mot_plugins.models import runtime
 from mot_plugins.reid.faces import FaceBackend
 
 
@@ -22,7 +23,7 @@ class InsightFaceBackend(FaceBackend):
         self._model = self._load(source)
         runtime.check_provider(self._model.session, device)
         self.dimension = self._model.output_shape[1]
-        self.fingerprint = hub.digest(Path(self._model.model_file))
+        self.fingerprint = digest(Path(self._model.model_file))
 
     def embed(self, frame: np.ndarray, landmarks: list[np.ndarray]) -> np.ndarray:
         side = self._model.input_size[0]

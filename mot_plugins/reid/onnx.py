@@ -8,7 +8,8 @@ import torch
 
 from mot_plugins.detections import Detections
 from mot_plugins.errors import InputError, suggest
-from mot_plugins.models import hub, runtime
+from mot_plugins.files import digest
+from mot_plugins.models import runtime
 from mot_plugins.reid import crops
 
 _KEYS = ("order", "mean", "std", "size")
@@ -47,7 +48,7 @@ class OnnxBackend:
         ):
             raise InputError(f"reid: {name} takes {shape}: give a size=HEIGHTxWIDTH that fits")
         self._size = (sides[0], sides[1])
-        self.fingerprint = f"{hub.digest(path)} {self._rgb} {self._mean} {self._std} {self._size}"
+        self.fingerprint = f"{digest(path)} {self._rgb} {self._mean} {self._std} {self._size}"
 
     def describe(self, frame: np.ndarray, detections: Detections) -> np.ndarray:
         images = crops.batch(frame, detections.boxes, self._size, self._mean, self._std, self._rgb)

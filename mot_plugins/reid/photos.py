@@ -2,13 +2,12 @@
 
 import os
 
-import cv2
 import numpy as np
 
 from mot_plugins.boxes import areas
 from mot_plugins.detections import Detections
 from mot_plugins.errors import InputError
-from mot_plugins.frames import as_bgr
+from mot_plugins.frames import as_bgr, read_image
 from mot_plugins.reid.describer import Describer
 from mot_plugins.reid.faces import FaceBackend
 
@@ -17,10 +16,10 @@ Photo = str | os.PathLike[str] | np.ndarray
 
 def describe_photo(describer: Describer, photo: Photo) -> np.ndarray:
     """A face backend describes the face that stands out; any other, the whole picture."""
-    label, image = (
-        ("the photograph", photo) if isinstance(photo, np.ndarray) else (photo, _read(photo))
-    )
-    image = as_bgr(image)
+    label = "the photograph" if isinstance(photo, np.ndarray) else photo
+    image = as_bgr(photo) if isinstance(photo, np.ndarray) else read_image(photo)
+    if image is None:
+        raise InputError(f"{label} is not a picture that can be read: save it as JPEG or PNG")
     subject = Detections([[0, 0, *image.shape[1::-1]]])
     if isinstance(describer.backend, FaceBackend):
         subject = _main_face(describer.backend, image, label)
@@ -28,14 +27,6 @@ def describe_photo(describer: Describer, photo: Photo) -> np.ndarray:
     if not view:
         raise InputError(f"{describer.spec} cannot describe {label}: use a clearer photograph")
     return view.vector
-
-
-def _read(path: str | os.PathLike[str]) -> np.ndarray:
-    data = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
-    if image is None:
-        raise InputError(f"{path} is not a picture that can be read: save it as JPEG or PNG")
-    return image
 
 
 def _main_face(backend: FaceBackend, image: np.ndarray, label: object) -> Detections:

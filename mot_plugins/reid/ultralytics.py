@@ -8,13 +8,13 @@ import torch
 from mot_plugins import yolo
 from mot_plugins.boxes import centres, sizes
 from mot_plugins.detections import Detections
-from mot_plugins.models import hub
+from mot_plugins.files import digest
 
 
 class UltralyticsBackend:
     def __init__(self, device: torch.device, model: str) -> None:
         path, self._encoder = yolo.load_reid(model, device)
-        self.fingerprint = hub.digest(Path(path))
+        self.fingerprint = digest(Path(path))
 
     def describe(self, frame: np.ndarray, detections: Detections) -> np.ndarray:
         boxes = np.hstack([centres(detections.boxes), sizes(detections.boxes)])

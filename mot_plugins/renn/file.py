@@ -34,6 +34,9 @@ class Contents:
     files: dict[str, VideoFile] = field(default_factory=dict)  # a library's, by absolute path
     linked: dict[str, dict[int, int]] = field(default_factory=dict)  # by key: its ids to ours
 
+    def make_library(self) -> None:
+        self.library, self.gallery.memory.capacity = True, None
+
 
 def encode(contents: Contents, next_id: int) -> bytes:
     """`next_id` may lie ahead of the gallery's, to cover ids given before the next save."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mot_plugins.evaluation.table import Table
+from mot_plugins.table import Table
 
 MAX_GAP = 0.5  # seconds; a shorter loss within a shot is the detector blinking, and no exit
 

@@ -8,7 +8,7 @@ no detection is looked for by its own classifier, and its box is carried while t
 import numpy as np
 import torch
 
-from mot_plugins.boxes import areas, intersection, sizes
+from mot_plugins.boxes import areas, intersection, share_inside, sizes
 from mot_plugins.detections import Detections, Tracks
 from mot_plugins.settings import OdlSettings
 from mot_plugins.trackers.camera import Camera
@@ -73,7 +73,7 @@ class OdlLinker:
             rows = np.flatnonzero(sources >= 0)
             self._note(rows, detections[sources[rows]], frame)
         tracks, detected = self._tracks, sources >= 0
-        leaving = _inside(self._motion.boxes, frame) < 0.75 * tracks["inside"]
+        leaving = share_inside(self._motion.boxes, frame.shape) < 0.75 * tracks["inside"]
         tracks["shown"] = detected | self._carry(~detected & ~leaving, frame)
         boxes = self._motion.boxes.astype(np.float32)
         result = Tracks(boxes, tracks["id"], tracks["score"], tracks["class"], sources)
@@ -167,7 +167,8 @@ class OdlLinker:
         """Record the detection of each of these tracks."""
         tracks, boxes = self._tracks, self._motion.boxes[rows]
         tracks["class"][rows], tracks["score"][rows] = seen.classes, seen.scores
-        tracks["size"][rows], tracks["inside"][rows] = sizes(seen.boxes), _inside(boxes, frame)
+        tracks["size"][rows] = sizes(seen.boxes)
+        tracks["inside"][rows] = share_inside(boxes, frame.shape)
         tracks["misses"][rows] = tracks["unseen"][rows] = 0
         tracks["hits"][rows] += 1
         young = tracks["hits"][rows] <= 2
@@ -195,10 +196,6 @@ class OdlLinker:
             jitter = np.array([*(self._jitter / 2 + 0.03), 100, 100])
             self._motion.correct(rows[found], boxes[found], jitter)
         return carried
-
-
-def _inside(boxes: np.ndarray, frame: np.ndarray) -> np.ndarray:
-    return intersection(boxes, np.array([0, 0, *frame.shape[1::-1]])) / areas(boxes)
 
 
 def _covered(boxes: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import time
 import weakref
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -39,7 +40,7 @@ class Recogniser:
         keys = tracks.ids.tolist()
         with self._store.changing() as contents:
             gallery = self._bind(contents)
-            self._expire(contents)
+            self._expire(contents, self._watches.values())
             for key in keys:
                 if key not in self._watches:
                     self._watches[key] = Watch(gallery, self._frame)
@@ -68,6 +69,12 @@ class Recogniser:
         with self._store.changing():
             while self._watches:
                 self._watches.popitem()[1].end()
+
+    def wait(self) -> None:
+        """Pass a frame that has no picture. Tracks stand still, but `forget_after` does not."""
+        if self._closer.alive:
+            with self._store.changing() as contents:
+                self._expire(contents, [])
 
     def doubt_all(self) -> None:
         """Frames were lost, so any track may go on with someone else."""
@@ -136,11 +143,11 @@ class Recogniser:
             gallery.note_together(company)
         self._company = company
 
-    def _expire(self, contents: Contents) -> None:
+    def _expire(self, contents: Contents, watches: Iterable[Watch]) -> None:
         span, now = self._settings.forget_after, time.time()
         if span is not None and now >= self._next_expiry and not contents.library:
             self._next_expiry = now + min(span / 10, 1)
-            present = {w.subject.id for w in self._watches.values() if w.seen >= self._frame - 1}
+            present = {w.subject.id for w in watches if w.seen >= self._frame - 1}
             contents.gallery.expire(now - span, keep=present)
             self._store.changed()
 

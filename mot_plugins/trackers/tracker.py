@@ -118,6 +118,8 @@ class Tracker:
         self.cut = shots.update(frame)
         if isinstance(self.settings, Settings):  # Ultralytics' trackers run as they are
             if shots.interrupted and not detections:
+                if self._recogniser:
+                    self._recogniser.wait()
                 return Tracks.empty()  # time stands still, as the shot may well go on
             if self.cut:
                 self._linker.end_shot()

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from mot_plugins.boxes import areas, intersection
+from mot_plugins.boxes import areas, intersection, share_inside
 from mot_plugins.reid.crops import crop
 
 _SIDE = 32
@@ -35,8 +35,8 @@ def exposure(boxes: np.ndarray, height: int, width: int) -> list[float]:
     np.fill_diagonal(shared, 0)
     # A smaller box is likely behind this one, and a far larger one around it, like a body.
     shared *= (area > 0.7 * area[:, None]) & (area < 9 * area[:, None])
-    inside = intersection(boxes, np.array([0, 0, width, height], np.float32))
-    return ((inside - shared.max(axis=1, initial=0)) / np.maximum(area, 1)).tolist()
+    hidden = shared.max(axis=1, initial=0) / np.maximum(area, 1)
+    return (share_inside(boxes, (height, width)) - hidden).tolist()
 
 
 def clarity(patch: np.ndarray, box: np.ndarray, blur_matters: bool = True) -> float:

@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from mot_plugins.colours import colour
 from mot_plugins.detections import Tracks
-from mot_plugins.evaluation.table import Table
 from mot_plugins.report.appearances import Namer, nameless
+from mot_plugins.table import Table
 
 Colour = tuple[int, int, int]  # blue, green, red
 

@@ -16,10 +16,16 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from mot_plugins.errors import InputError
+from mot_plugins.frames import read_image
 from mot_plugins.video.urls import is_url, without_password
 
 Source = str | int | os.PathLike[str]
 
+VIDEO_SUFFIXES = {
+    *(".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".m2ts", ".m2v", ".m4v", ".mkv"),
+    *(".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".rm", ".rmvb", ".ts"),
+    *(".vob", ".webm", ".wmv", ".y4m"),
+}
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 DEFAULT_RATE = 30.0  # for a source that states none, such as a folder of images
 PATIENCE = 10.0  # seconds of silence after which a stream counts as lost
@@ -224,8 +230,7 @@ class _Folder(Reader):
 
     def _pictures(self) -> Iterator[tuple[float, np.ndarray]]:
         for index, file in enumerate(self._files):
-            data = np.fromfile(file, np.uint8)  # imread cannot take accents on Windows
-            image = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
+            image = read_image(file)
             if image is None:
                 # Skipping it would put every later frame out of step with its annotations.
                 self.damage = f"{file} is not a readable image, so reading stopped there"

@@ -1,123 +1,41 @@
-"""Libraries, on tiny videos in which a person is a shade of grey."""
+"""Libraries: indexing, resuming, editing and finding."""
 
 import base64
-import csv
 import os
-import secrets
 import shutil
-import signal
-import socket
 import stat
-import subprocess
-import sys
-import tempfile
-import time
-from concurrent.futures import Future
-from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
-import psutil
 import pytest
+from archive import (
+    ANN,
+    BOB,
+    CY,
+    DEE,
+    EVE,
+    TWIN,
+    assert_whole,
+    casts,
+    command,
+    film,
+    id_of,
+    listed,
+    photo,
+    report,
+    results,
+    where,
+)
 from clips import encode, portrait, truncate
 
 import mot_plugins
-from mot_plugins import Detections, InputError, People, SetupError, Tracker, find, indexing
+from mot_plugins import Detections, InputError, People, Tracker, find, indexing
 from mot_plugins.cli.main import main
 from mot_plugins.library import result
 from mot_plugins.library.linking import link
-from mot_plugins.library.workers import on_processes
 from mot_plugins.renn import file
 from mot_plugins.renn.gallery import Gallery
-
-ANN, BOB, CY, DEE, EVE, TWIN = range(6)  # TWIN looks just like ANN
-SHOT = 10  # frames, at 25 a second
-SERIES = {"e1": [[ANN, BOB], [ANN]], "e2": [[CY], [BOB, CY]], "s2/e3": [[DEE], [ANN, CY]]}
-OPTIONS = {"reid": "shades", "detections": "{stem}.txt"}
-
-
-def shade(person):
-    return 60 + 30 * person
-
-
-def photo(person):
-    return np.full((40, 40, 3), shade(person), np.uint8)
-
-
-def register(deadly=None, graves=None):
-    """The backend. Seeing `deadly` kills its process, the first time."""
-
-    class Shades:  # local, so that it travels to workers by value
-        stranger_distance, stranger_spread = 1.4, 0.06
-
-        def describe(self, frame, detections):
-            x, y = ((detections.boxes[:, :2] + detections.boxes[:, 2:]) / 2).astype(int).T
-            people = np.round((frame[y, x, 0] - 60.0) / 30).astype(int).tolist()
-            if deadly in people and not any(graves.iterdir()):
-                Path(graves, str(os.getpid())).touch()
-                os.kill(os.getpid(), signal.SIGKILL)
-            looks = [np.random.default_rng(each % 5).normal(size=128) for each in people]
-            return looks + np.random.default_rng(int(frame.sum())).normal(0, 0.4, (len(x), 128))
-
-    mot_plugins.register_backend("shades", Shades())
-
-
-def film(folder, name, shots):
-    images, rows = [], []
-    for number, people in enumerate(shots):
-        random = np.random.default_rng([number, *name.encode()])
-        background = cv2.resize(random.integers(0, 255, (3, 4, 3), np.uint8), (240, 120))
-        for step in range(SHOT):
-            images.append(background.copy())
-            for place, person in enumerate(people):
-                left = 10 + 120 * place + 50 * (number % 2) + step
-                grain = np.indices((60, 48)).sum(axis=0)[..., None] // 3 % 2 * 80 - 40
-                grain[20:40, 14:34] = 0
-                images[-1][30:90, left : left + 48] = shade(person) + grain
-                rows.append(f"{len(images)},-1,{left},30,48,60,0.9\n")
-    path = folder / f"{name}.mp4"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.with_suffix(".txt").write_text("".join(rows))
-    return encode(path, images)
-
-
-def listed(memory):
-    with Path(f"{memory}.library", "appearances.csv").open(newline="") as rows:
-        return list(csv.DictReader(rows))
-
-
-def casts(memory):
-    """By video: its ids."""
-    found = {}
-    for row in listed(memory):
-        found.setdefault(row["video"].removesuffix(".mp4"), set()).add(int(row["id"]))
-    return found
-
-
-def where(person, memory):
-    return [
-        (each.video, round(each.start, 2), round(each.end, 2))
-        for each in find(photo(person), memory)
-    ]
-
-
-def id_of(person, memory):
-    [id] = {each.id for each in find(photo(person), memory)}
-    return id
-
-
-def results(memory):
-    return sorted(Path(f"{memory}.library", "videos").iterdir())
-
-
-def report(memory):
-    return Path(f"{memory}.library", "report.html").read_text()
-
-
-def command(folder, memory, *more):
-    options = ["--reid", "shades", "--detections", "{stem}.txt"]
-    return main(["index", str(folder), "--memory", str(memory), *options, *more])
 
 
 def stop_at(stage, after):
@@ -128,53 +46,6 @@ def stop_at(stage, after):
             yield item
 
     return progress
-
-
-@pytest.fixture(scope="module")
-def series(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("series")
-    for name, shots in SERIES.items():
-        film(folder, name, shots)
-    return folder
-
-
-@pytest.fixture
-def folder(series, tmp_path):
-    register()
-    return Path(shutil.copytree(series, tmp_path / "videos"))
-
-
-@pytest.fixture
-def memory(tmp_path):
-    return tmp_path / "cast.mem"
-
-
-@pytest.fixture
-def index(folder, memory, monkeypatch):
-    """Runs the workers' function in this process, which saves seconds each time."""
-
-    @contextmanager
-    def here(function, count):
-        def submit(job):
-            future = Future()
-            future.set_result(function(job))
-            return future
-
-        yield submit
-
-    monkeypatch.setattr(indexing, "on_processes", here)
-    monkeypatch.setattr(indexing, "as_completed", list)
-    return lambda folder=folder, memory=memory, **more: mot_plugins.index(
-        folder, memory, **OPTIONS | more
-    )
-
-
-def assert_whole(memory):
-    assert where(ANN, memory) == [("e1.mp4", 0, 0.8), ("s2/e3.mp4", 0.4, 0.8)]
-    ids = [id_of(person, memory) for person in (ANN, BOB, CY, DEE)]
-    assert len(set(ids)) == 4
-    for name, shots in SERIES.items():
-        assert casts(memory)[name] == {ids[person] for shot in shots for person in shot}
 
 
 def test_one_cast_in_files_that_only_their_owner_reads(index, memory):
@@ -315,6 +186,18 @@ def test_a_damaged_or_lost_result_is_made_again(index, memory):
     assert_whole(memory)
 
 
+def test_a_damaged_result_stops_no_edit_and_keeps_nobody_who_is_forgotten(index, memory, caplog):
+    index()
+    ann, key = id_of(ANN, memory), next(iter(file.read(memory).linked))
+    truncate(damaged := Path(f"{memory}.library", "videos", f"{key}.npz"))
+    assert main(["memory", "name", str(memory), str(ann), "Ann"]) == 0
+    assert casts(memory).keys() == {"e2", "s2/e3"} and "Ann" in report(memory)
+    assert "Not indexed (1): e1.mp4" in report(memory) and "run index again" in caplog.text
+    assert main(["memory", "forget", str(memory), "Ann"]) == 0
+    assert not damaged.exists() and traces(memory, ANN) == 0
+    assert casts(memory).keys() == {"e2", "s2/e3"}
+
+
 def test_a_result_of_a_later_version_is_left_alone(index, memory):
     index()
     later = file.pack({"format": result.FORMAT, "version": result.VERSION + 1}, {})
@@ -452,102 +335,3 @@ def test_real_faces(face_models, index, tmp_path, memory):
     assert len(casts(memory)["both"]) == 2
     assert len(casts(memory)["both"] & casts(memory)["one"]) == 1
     assert [each.video for each in find(right, memory)] == ["both.mp4", "one.mp4"]
-
-
-def test_a_local_worker_is_killed_in_mid_video(folder, memory, tmp_path):
-    film(folder, "fatal", [[BOB], [EVE]])
-    (graves := tmp_path / "graves").mkdir()
-    register(EVE, graves)
-    assert command(folder, memory, "--workers", "2") == 0
-    assert len(list(graves.iterdir())) == 1
-    register()
-    assert_whole(memory)
-    assert casts(memory)["fatal"] == {id_of(BOB, memory), id_of(EVE, memory)}
-
-
-def test_a_video_that_always_kills_its_worker_costs_no_other():
-    def work(deadly):
-        return os.kill(os.getpid(), signal.SIGKILL) if deadly else "done"
-
-    with on_processes(work, 1) as submit:
-        first, second = submit(True), submit(False)
-        assert "died 3 times" in str(first.exception()) and second.result() == "done"
-
-
-def test_workers_end_when_their_parent_is_killed():
-    script = """if True:
-        import os, time
-        from mot_plugins.library.workers import on_processes
-        with on_processes(lambda _: print(os.getpid(), flush=True) or time.sleep(60), 1) as submit:
-            submit(None).result()
-    """
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
-        worker = psutil.Process(int(parent.stdout.readline()))
-        parent.kill()
-    worker.wait(20)
-
-
-@pytest.fixture
-def cluster(need, monkeypatch):
-    """A real Ray that talks to nothing but this machine's loopback. Gives its address."""
-    if not (program := shutil.which("ray", path=Path(sys.executable).parent)):
-        need("install the ray extra")
-    home = Path(tempfile.mkdtemp(prefix="ray"))  # short, as it holds sockets
-    # Without this file, Ray asks cloud providers' metadata services even with statistics off.
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    monkeypatch.setenv("HOME", str(home))
-    monkeypatch.setenv("RAY_TMPDIR", str(home))
-    monkeypatch.setenv("RAY_AUTH_MODE", "token")
-    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))  # for this cluster alone
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    monkeypatch.setenv("RAY_worker_niceness", "0")  # or its workers starve on a busy machine
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # 0 means loopback, on any system
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    flags = f"--head --block --node-ip-address=127.0.0.1 --port={port} --num-cpus=1 --num-gpus=0"
-    flags += " --include-dashboard=false --disable-usage-stats --object-store-memory=80000000"
-    log = home / "start.log"
-    with log.open("w") as output:
-        environment = os.environ | {"PYTHONUNBUFFERED": "1"}
-        head = subprocess.Popen(
-            [program, "start", *flags.split()], stdout=output, stderr=output, env=environment
-        )
-    try:
-        deadline = time.monotonic() + 120
-        while "Ray runtime started" not in log.read_text():
-            assert head.poll() is None and time.monotonic() < deadline, log.read_text()
-            time.sleep(0.2)
-        processes = psutil.Process(head.pid).children(recursive=True)
-        hosts = {each.laddr.ip for process in processes for each in process.net_connections()}
-        assert hosts <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-        yield f"127.0.0.1:{port}"
-    finally:
-        head.terminate()
-        head.wait(60)
-        shutil.rmtree(home, ignore_errors=True)
-
-
-def test_a_ray_worker_is_killed_in_mid_video(cluster, index, folder, memory, tmp_path):
-    film(folder, "fatal", [[BOB], [EVE]])
-    (folder / "broken.mp4").write_text("not a video")
-    index(memory=tmp_path / "local.mem")
-    (graves := tmp_path / "graves").mkdir()
-    # In a new process: Ray reads its variables on import, and Ultralytics may have imported it.
-    script = "from test_library import *; register(EVE, Path(sys.argv[1]))\n"
-    script += "sys.exit(command(*sys.argv[2:]))"
-    arguments = [sys.executable, "-c", script, graves, folder, memory, "--ray", cluster]
-    run = subprocess.run(
-        arguments, cwd=Path(__file__).parent, capture_output=True, text=True, timeout=300
-    )
-    errors = run.stderr
-    assert run.returncode == 3, errors
-    assert errors.count("left out") == 1 and "broken.mp4: cannot open it" in errors, errors
-    assert len(list(graves.iterdir())) == 1
-    assert listed(memory) == listed(tmp_path / "local.mem")
-
-    # An address where nothing listens, and the word that would have Ray start a cluster.
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        for address in f"127.0.0.1:{closed.getsockname()[1]}", "local":
-            with pytest.raises(SetupError, match="cannot join"):
-                index(ray=address)
