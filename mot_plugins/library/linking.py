@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mot_plugins.renn.gallery import ANY_CLASS, Gallery
-from mot_plugins.renn.voting import MAX_RATIO, needed, vote
+from mot_plugins.renn.voting import MAX_RATIO, vote
 
 _ALPHA = 0.5  # of eligibility; above the tracker's, as a person is matched only once in a video
 _CAUTION = 1  # deviations above the tracker's threshold: no later view takes a link back
@@ -32,7 +32,7 @@ def link(gallery: Gallery, video: Gallery, ids: Sequence[int], separation: float
         gallery.merge(given[video.resolve(id)], given[id])
     if known:
         faces = [(given[id], face) for id, face in portraits(video).items() if id in given]
-        bar = needed(separation + _CAUTION, known)
+        bar = gallery.calibration.needed(separation + _CAUTION, known)
         for start in range(0, len(faces), _AT_ONCE):
             _match(gallery, dict(faces[start : start + _AT_ONCE]), bar)
     _carry_over(gallery, video, given)

@@ -13,7 +13,16 @@ _WIDE = 0.15  # a wider spread means few dimensions, in which strangers often co
 _STRAY = 4  # times the distance within a track, which a match may not exceed
 _ALWAYS_NEAR = 0.85  # log ratio to a stranger that matches however still the objects are
 _CENTRE_PRIOR, _SPREAD_PRIOR = 3, 8  # how many pairs of strangers each assumption counts as
+# A face model puts lookalikes nearer than its spread foretells. As a cast grows between these
+# sizes it comes to hold some, and a match needs up to so many deviations more.
+_CAST, _LOOKALIKE = (8, 100), 0.75
 _TINY = 1e-3  # a distance below this is rounding error
+
+
+def by_chance(tries: float) -> float:
+    """The separation that the best of so many tries gains for nothing."""
+    # Lookalikes make the tail heavier than a normal one, so it is taken as exponential.
+    return math.log(max(tries, 1)) / 3
 
 
 class Calibration:
@@ -52,13 +61,18 @@ class Calibration:
 
     def limit(self, separation: float) -> float:
         """The distance that lies `separation` deviations below a typical stranger's."""
-        centre, spread = self._fit = self._fit or self._estimate()
+        centre, spread = self._fitted()
         return math.exp(centre - spread * separation)
 
     def separation(self, distance: float) -> float:
         """The inverse of `limit`."""
-        centre, spread = self._fit = self._fit or self._estimate()
+        centre, spread = self._fitted()
         return (centre - math.log(max(distance, _TINY))) / spread
+
+    def needed(self, separation: float, candidates: int) -> float:
+        """The separation that keeps the risk of a false match the same for any number of people."""
+        more = np.interp(math.log(max(candidates, 1)), np.log(_CAST), (0, _LOOKALIKE))
+        return separation + by_chance(candidates) + (float(more) if self.prior_spread else 0)
 
     def is_unusual(self, distance: float, separation: float, slack: float) -> bool:
         """Whether a view is too far from its track's earlier ones to be of the same object.
@@ -75,6 +89,10 @@ class Calibration:
         return distance > near and (
             not self.knows_repeats or distance > slack * float(np.quantile(self.repeats, 0.95))
         )
+
+    def _fitted(self) -> tuple[float, float]:
+        self._fit = self._fit or self._estimate()
+        return self._fit
 
     def _estimate(self) -> tuple[float, float]:
         """The mean and the standard deviation of a stranger's log distance."""

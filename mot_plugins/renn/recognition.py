@@ -9,9 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mot_plugins.renn.calibration import by_chance
 from mot_plugins.renn.gallery import Gallery
 from mot_plugins.renn.subject import GOOD, Subject
-from mot_plugins.renn.voting import MAX_RATIO, Ballot, needed, vote
+from mot_plugins.renn.voting import MAX_RATIO, Ballot, vote
 
 SURE = 2.0  # a margin that needs no second look
 _TRUSTED = 1.0  # one with which a match stands, and with which two known ids may merge
@@ -36,7 +37,7 @@ def recognise(
             np.stack([each.pooled for each in known]),
             [each.kind for each in known],
             [each.source for each in known],
-            needed(separation - _HOLD, max(len(gallery.memory.counts) - len(known), 1)),
+            separation - _HOLD + by_chance(len(gallery.memory.counts) - len(known)),
         )
         _settle(gallery, present, viewed, dict(zip(known, ballots, strict=True)), separation)
         ids = np.array([each.id * (each in viewed) for each in known])[matches.queries]
@@ -57,7 +58,7 @@ def _settle(
     separation: float,
 ) -> None:
     counts = gallery.memory.counts
-    sure = needed(separation, max(len(counts), 1)) + SURE
+    sure = gallery.calibration.needed(separation, len(counts)) + SURE
     claimed = {id for each in viewed if each.clear for id, z in ballots[each].items() if z > sure}
     for subject, ballot in ballots.items():
         # All the descriptors of its identity have gone over to another on screen.
@@ -76,14 +77,14 @@ def _settle(
             if id not in taken and id in gallery.identities
         }
         candidates = len(counts) - sum(id in counts for id in (*taken, subject.origin))
-        _choose(gallery, subject, ballot, separation, max(candidates, 1))
+        _choose(gallery, subject, ballot, separation, candidates)
 
 
 def _choose(
     gallery: Gallery, subject: Subject, ballot: Ballot, separation: float, candidates: int
 ) -> None:
     """Weigh the identity that a subject has against the best one that is off screen."""
-    bar = needed(separation, candidates)
+    bar = gallery.calibration.needed(separation, candidates)
     own = ballot.pop(subject.id, -math.inf)
     subject.margin = max(subject.margin, own - bar)
     rival = max(ballot, key=ballot.__getitem__, default=0)
@@ -98,8 +99,7 @@ def _choose(
             _choose(gallery, subject, ballot, separation, candidates)
     elif subject.id == subject.origin:
         # Each of its views was another chance of a false match.
-        enough = evidence > needed(separation, candidates * subject.views)
-        if enough and gallery.can_merge(subject.id, rival):
+        if margin > by_chance(subject.views) and gallery.can_merge(subject.id, rival):
             subject.id, subject.margin = gallery.merge(subject.id, rival), margin
     elif _proves_one(gallery, subject, rival, min(margin, subject.margin)):
         subject.id = gallery.merge(subject.id, rival)
@@ -150,7 +150,7 @@ def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]
 
 def _crowding(gallery: Gallery) -> float:
     """The margin that storing needs: a stranger stored under someone's id goes on matching."""
-    return needed(0, max(len(gallery.memory.counts) / _SMALL_CAST, 1))
+    return by_chance(len(gallery.memory.counts) / _SMALL_CAST)
 
 
 def _relief(gallery: Gallery) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mot_plugins.renn.calibration import Calibration
+from mot_plugins.renn.calibration import Calibration, by_chance
 from mot_plugins.renn.gallery import ANY_CLASS, Gallery
 from mot_plugins.renn.matching import Matches
 
@@ -42,7 +42,7 @@ def vote(
         means, counts = memory.means([id for _, id in pairs], [sources[q] for q, _ in pairs])
         for (query, id), mean, count in zip(pairs, means, counts.tolist(), strict=True):
             # The nearest of many descriptors is near by chance more often than a single one.
-            alone = calibration.separation(shortlists[query][id]) - needed(0, count)
+            alone = calibration.separation(shortlists[query][id]) - by_chance(count)
             ballots[query][id] = max(alone, _together(calibration, mean, queries[query]))
     return matches, ballots
 
@@ -50,18 +50,12 @@ def vote(
 def look_up(gallery: Gallery, descriptor: np.ndarray, separation: float) -> list[int]:
     """The ids that a unit descriptor shows, surest first: several if a person was given several."""
     _, [ballot] = vote(gallery, descriptor[None], [ANY_CLASS], [0], separation)
-    bar = needed(separation, max(len(gallery.memory.counts), 1))
+    bar = gallery.calibration.needed(separation, len(gallery.memory.counts))
     found: list[int] = []
     for id in sorted(ballot, key=ballot.__getitem__, reverse=True):
         if ballot[id] > bar and all(gallery.can_merge(id, other) for other in found):
             found.append(id)
     return found
-
-
-def needed(separation: float, candidates: float) -> float:
-    """The evidence that keeps the risk of a false match the same with any number of candidates."""
-    # Lookalikes make the tail heavier than a normal one: take it as exponential from here on.
-    return separation + math.log(candidates) / 3
 
 
 def _together(calibration: Calibration, mean: np.ndarray, query: np.ndarray) -> float:

@@ -15,7 +15,7 @@ from mot_plugins.renn.recognition import recognise
 from mot_plugins.renn.store import Store
 from mot_plugins.settings import RennSettings
 from mot_plugins.trackers import views
-from mot_plugins.trackers.watch import Watch
+from mot_plugins.trackers.watch import Watch, choose
 
 _MAX_GAP = 60  # frames that a track's subject waits for it to come back
 
@@ -117,14 +117,15 @@ class Recogniser:
     ) -> list[tuple[Watch, np.ndarray, float]]:
         """New views: whose, the descriptor, and its quality."""
         exposures = views.exposure(tracks.boxes, *frame.shape[:2])
+        patches, needs = {}, {}
+        for row in np.flatnonzero(tracks.indices >= 0).tolist():
+            patches[row] = views.patch(frame, tracks.boxes[row])
+            needs[row] = watches[row].look(views.glance(patches[row]), self._frame, exposures[row])
         qualities = {}
-        for row, index in enumerate(tracks.indices.tolist()):
-            if index >= 0:
-                box = tracks.boxes[row]
-                patch = views.patch(frame, box)
-                if watches[row].look(views.glance(patch), self._frame, exposures[row]):
-                    clarity = views.clarity(patch, box, self._describer.needs_detail)
-                    qualities[row] = views.visibility(exposures[row]) * clarity
+        for row in choose(needs):
+            watches[row].note_try()
+            clarity = views.clarity(patches[row], tracks.boxes[row], self._describer.needs_detail)
+            qualities[row] = views.visibility(exposures[row]) * clarity
         if not qualities:
             return []
         found = self._describer(frame, detections[tracks.indices[list(qualities)]])

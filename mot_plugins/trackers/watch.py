@@ -10,10 +10,12 @@ from mot_plugins.renn.recognition import SURE
 from mot_plugins.renn.subject import GOOD, Subject
 from mot_plugins.trackers import views
 
+URGENT = math.inf
 _JUMP = 0.05  # a change of glance, on top of the usual, that may be another object
 _DRIFT = 0.1  # a change since the last view, likewise, that may teach something new
 _MIN_WAIT, _MAX_WAIT = 6, 100  # frames between views
 _BACK_OFF = 3  # an unsure track is described after 3 frames, 9 more, 27 more...
+_ROUTINE = 3  # views in a frame that are not urgent, so that a crowd takes turns
 _SHORT_GAP = 3
 _SETTLED = 5  # frames, by which a slim match has had its second look
 
@@ -41,6 +43,12 @@ _UNCLEAR = {
     Doubt.JUMPED: (4, 1.2),
     Doubt.LOST: (4, 1.2),
 }
+
+
+def choose(needs: dict[int, float]) -> list[int]:
+    """Which tracks to describe now, given what `Watch.look` said of each."""
+    waiting = sorted((key for key in needs if 0 < needs[key] < URGENT), key=lambda key: -needs[key])
+    return [key for key in needs if needs[key] == URGENT or key in waiting[:_ROUTINE]]
 
 
 class Watch:
@@ -71,13 +79,16 @@ class Watch:
         self.age = self._tries = self._tried_at = 0
         self._tried_glance: np.ndarray | None = None
 
-    def look(self, glance: np.ndarray, frame: int, exposure: float) -> bool:
-        """Take this frame's glance, and say whether to describe the box."""
+    def look(self, glance: np.ndarray, frame: int, exposure: float) -> float:
+        """Take this frame's glance, and say how much the box needs describing.
+
+        That is 0 if not at all, `URGENT` if its id is at stake, and else the frames it has waited.
+        """
         before, gap = self._glance, frame - self.seen - 1
         self._glance, self.seen, self.age = glance, frame, self.age + 1
         self._exposed = views.visibility(exposure) >= GOOD
         if before is None or self._tried_glance is None:
-            return self._try()
+            return URGENT
 
         change, pending = views.change(before, glance), self._doubt >= Doubt.JUMPED
         doubt = Doubt.HIDDEN if exposure < 0.5 else Doubt.NONE
@@ -99,7 +110,14 @@ class Watch:
                 and (self._doubt or views.change(self._tried_glance, glance) > _DRIFT + self._usual)
             )
         )
-        return bool(self._exposed and due) and self._try()
+        if not (self._exposed and due):
+            return 0
+        return URGENT if self._doubt else waited
+
+    def note_try(self) -> None:
+        """The box is being described, whether or not that gives a view."""
+        self._tries = min(self._tries + 1, 10)
+        self._tried_at, self._tried_glance = self.age, self._glance
 
     def absorb(self, vector: np.ndarray, quality: float) -> Subject:
         """Add a view to the subject, or start another if it shows someone else."""
@@ -131,9 +149,4 @@ class Watch:
     def _pass_to(self, subject: Subject) -> None:
         self.restart(subject)
         self.age = 1
-        self._try()
-
-    def _try(self) -> bool:
-        self._tries = min(self._tries + 1, 10)
-        self._tried_at, self._tried_glance = self.age, self._glance
-        return True
+        self.note_try()
