@@ -46,6 +46,7 @@ class OdlBackend:
     def __init__(self, device: torch.device) -> None:
         self._atoms = _dictionary().to(device)
 
+    @torch.inference_mode()
     def describe(self, frame: np.ndarray, detections: Detections) -> np.ndarray:
         if not len(detections):
             return np.zeros((0, sum(LEVELS) * len(self._atoms)), np.float32)
@@ -89,16 +90,20 @@ def pool(codes: Tensor, margin: int) -> Tensor:
 def _foreground(codes: Tensor, margin: int) -> Tensor:
     """A weight for each patch in the box: high if central, and unlike those beside the box."""
     _, rows, columns, _ = codes.shape
-    down = torch.linspace(-1, 1, rows, device=codes.device)
-    across = torch.linspace(-1, 1, columns - 2 * margin, device=codes.device)
-    central = (-(across**2)).exp()
-    nearby = (-5 * (down[:, None] - down) ** 2).softmax(1)
+    central, nearby = _spatial_weights(rows, columns - 2 * margin, codes.device)
     shares = codes / codes.sum(-1, keepdim=True)
     inside = shares[:, :, margin:-margin]
     within = nearby @ (central @ inside) / central.sum() + 1e-4
     around = nearby @ (shares[:, :, :margin] + shares[:, :, -margin:]).mean(2) / 2 + 1e-4
     own = within / (within + 1.5 * around)
     return central * (inside @ own[..., None])[..., 0] ** 3
+
+
+@cache
+def _spatial_weights(rows: int, columns: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """How central each column is, and how near each row is to each other."""
+    down, across = (torch.linspace(-1, 1, count, device=device) for count in (rows, columns))
+    return (-(across**2)).exp(), (-5 * (down[:, None] - down) ** 2).softmax(1)
 
 
 def _patches(pixels: np.ndarray, device: torch.device) -> Tensor:

@@ -12,14 +12,13 @@ from mot_plugins.boxes import areas, intersection, share_inside, sizes
 from mot_plugins.detections import Detections, Tracks
 from mot_plugins.settings import OdlSettings
 from mot_plugins.trackers.camera import Camera
-from mot_plugins.trackers.linker import assign
+from mot_plugins.trackers.linker import assign, doubles
 from mot_plugins.trackers.motion import Motion
 from mot_plugins.trackers.odl_appearance import Appearance, Look
 
 _CLEAR = 5  # a gain this large, and this far ahead of any other, needs no look at the pixels
 _EVEN = 0.25  # the unlikeness at which appearance speaks neither for a pairing nor against it
 _STRANGER = 0.45  # and that at which a suspect pairing is refused, however well placed
-_SURE = 0.8  # a score that starts a track even inside another
 _REFRESH = 3  # frames between kept views
 _CARRY = 8  # detections that a track needs to be carried past a miss, and the most frames for that
 
@@ -149,19 +148,16 @@ class OdlLinker:
         """Begin tracks for the confident detections that none took, and give their columns."""
         free = detections.scores >= self._settings.min_score
         free[taken] = False
-        if free.any():
-            # A doubtful box within a tracked one of its class is a part of it, or a copy.
-            boxes, classes = detections.boxes, detections.classes
-            shared = intersection(boxes[:, None], boxes[taken])
-            shared *= classes[:, None] == classes[taken]
-            free &= (detections.scores >= _SURE) | (shared.max(1, initial=0) < 0.6 * areas(boxes))
-            new = np.zeros(free.sum(), _TRACK)
+        born = np.flatnonzero(free)
+        if len(born):
+            born = born[~doubles(detections, born, linked=taken)]
+            new = np.zeros(len(born), _TRACK)
             new["id"] = self._issued + 1 + np.arange(len(new))
             new["look"] = [Look() for _ in new]
             self._issued += len(new)
             self._tracks = np.concatenate([self._tracks, new])
-            self._motion.add(boxes[free])
-        return np.flatnonzero(free)
+            self._motion.add(detections.boxes[born])
+        return born
 
     def _note(self, rows: np.ndarray, seen: Detections, frame: np.ndarray) -> None:
         """Record the detection of each of these tracks."""

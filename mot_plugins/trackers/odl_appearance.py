@@ -54,6 +54,7 @@ class Appearance:
         for look, view in zip(looks, windows(frame, boxes, _VIEW, _BESIDE), strict=True):
             look.views.append(view.copy())
 
+    @torch.inference_mode()
     def compare(self, looks: np.ndarray, frame: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """How much less each box resembles each target than the target's own views do each other.
 
@@ -73,6 +74,7 @@ class Appearance:
         own = (np.square(sums).sum(1, keepdims=True) - n + 2 * _USUAL) / (n * (n - 1) + 2)
         return own - sums @ candidates.T / n
 
+    @torch.inference_mode()
     def find(
         self, looks: np.ndarray, frame: np.ndarray, boxes: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:

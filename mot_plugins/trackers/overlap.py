@@ -2,18 +2,27 @@
 
 import numpy as np
 
-from mot_plugins.boxes import areas, centres, intersection, iou, sizes
+from mot_plugins.boxes import areas, centres, iou, sizes
 from mot_plugins.detections import Detections, Tracks
-from mot_plugins.trackers.linker import assign
+from mot_plugins.trackers.linker import assign, doubles
 from mot_plugins.trackers.motion import Motion
 
 _MAX_GAP = 30  # frames that a track outlives its last detection
 _MIN_OVERLAP = 0.2
 _SURE_OVERLAP = 0.5  # asked of a weak detection, and of one of another class
-_SURE_SCORE = 0.8  # such a detection is an object of its own, whatever it overlaps
 _MAX_JUMP = 2.5  # box sizes from one frame to the next
 
-_TRACK = np.dtype([("id", np.int64), ("kind", np.int64), ("score", np.float32), ("gap", np.int64)])
+_MAX_DEBT = 2  # of credit: ten frames that each score 0.2 too little
+
+_TRACK = np.dtype(
+    [
+        ("id", np.int64),
+        ("kind", np.int64),
+        ("score", np.float32),
+        ("gap", np.int64),
+        ("credit", np.float64),  # the sum of its scores' leads over `min_score`
+    ]
+)
 
 
 class OverlapLinker:
@@ -37,23 +46,21 @@ class OverlapLinker:
         strong = detections.scores >= self._min_score
         gains = self._gains(detections, strong)
         if len(weak := np.flatnonzero(~strong)):
-            gains[:, weak[_doubles(detections, weak, linked=weak[:0])]] = 0
+            gains[:, weak[doubles(detections, weak, linked=weak[:0])]] = 0
         rows, columns = assign(gains)
         self._motion.correct(rows, detections.boxes[columns])
         tracks["gap"] += 1
         strong[columns] = False
         if strong.any():
             born = np.flatnonzero(strong)
-            born = born[~_doubles(detections, born, linked=columns)]
+            born = born[~doubles(detections, born, linked=columns)]
             rows = np.concatenate([rows, np.arange(len(born)) + len(tracks)])
             columns = np.concatenate([columns, born])
             tracks = self._start(detections.boxes[born])
         found = detections[columns]
-        tracks["gap"][rows], tracks["kind"][rows], tracks["score"][rows] = (
-            0,
-            found.classes,
-            found.scores,
-        )
+        tracks["kind"][rows], tracks["score"][rows] = found.classes, found.scores
+        tracks["gap"][rows] = 0
+        tracks["credit"][rows] += found.scores - self._min_score
         if not (alive := tracks["gap"] <= _MAX_GAP).all():
             self._tracks = tracks[alive]
             self._motion.keep(alive)
@@ -66,8 +73,10 @@ class OverlapLinker:
         alike = self._tracks["kind"][:, None] == detections.classes
         easy = alike & strong
         allowed = overlap > np.where(easy, _MIN_OVERLAP, _SURE_OVERLAP)
-        # A weak detection may be anything, so it does not bring back a track that was lost.
-        allowed &= strong | (self._tracks["gap"][:, None] <= 3)
+        # A weak detection may be anything. It does not bring back a track that was lost, nor keep
+        # up one that has been mostly weak, as on a hand that once looked like a face.
+        sound = (self._tracks["gap"] <= 3) & (self._tracks["credit"] > -_MAX_DEBT)
+        allowed &= strong | sound[:, None]
         gains = allowed * overlap * (0.75 + 0.25 * easy) * (0.5 + 0.5 * fresh)
         if not fresh.any() or (allowed & fresh).any(axis=0).all():
             return gains
@@ -83,18 +92,3 @@ class OverlapLinker:
         self._motion.add(boxes)
         self._tracks = np.concatenate([self._tracks, born])
         return self._tracks
-
-
-def _doubles(detections: Detections, rows: np.ndarray, linked: np.ndarray) -> np.ndarray:
-    """Which `rows` are second boxes on the object of a stronger or `linked` detection.
-
-    As tracks of their own, they would count as certain strangers to it.
-    """
-    boxes, scores, area = detections.boxes, detections.scores, areas(detections.boxes)
-    larger, smaller = np.maximum(area[rows, None], area), np.minimum(area[rows, None], area)
-    shared = intersection(boxes[rows, None], boxes)
-    same = (shared > 0.5 * larger) | (shared > np.maximum(0.8 * smaller, 0.25 * larger))
-    same &= detections.classes[rows, None] == detections.classes
-    first = scores[rows, None] < scores
-    first[:, linked] = True
-    return (same & first).any(axis=1) & (scores[rows] < _SURE_SCORE)
