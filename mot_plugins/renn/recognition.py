@@ -39,10 +39,14 @@ def recognise(
             [each.source for each in known],
             separation - _HOLD + by_chance(len(gallery.memory.counts) - len(known)),
         )
+        matched = [each for each in known if not each.origin]
         _settle(gallery, present, viewed, dict(zip(known, ballots, strict=True)), separation)
         ids = np.array([each.id * (each in viewed) for each in known])[matches.queries]
         renewed = matches[gallery.memory.rows["owner"][matches.rows] == ids]
         gallery.memory.reinforce(renewed, MAX_RATIO, _ALPHA)
+        # Views that made a match which is now taken back would make the new id a lookalike.
+        for source in (each.source for each in matched if each.origin):
+            gallery.memory.remove(gallery.memory.where("source", source))
     for subject in present:
         if not subject.id:
             subject.id = subject.origin = gallery.issue(subject.kind)
@@ -122,7 +126,6 @@ def _proves_one(gallery: Gallery, subject: Subject, rival: int, margin: float) -
 def _retract(gallery: Gallery, subject: Subject) -> None:
     subject.id = subject.origin = gallery.issue(subject.kind)
     subject.margin = -math.inf
-    gallery.reassign(subject.source, subject.id)
 
 
 def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]) -> None:
