@@ -12,7 +12,7 @@ _STRIDE = 32
 _SIZE = 640  # the long side that close-ups need: YuNet misses faces over about 400 pixels
 _MIN_SCORE = 0.1  # as in `model.track`
 _MAX_OVERLAP = 0.4
-_SMALL = (28, 56)  # heights, in pixels, of the faces that earn a second look
+_SMALL = (16, 56)  # heights, in pixels, of the faces that earn a second look
 _SURE = 0.7
 _MAX_LOOKS = 100
 
