@@ -1,5 +1,6 @@
 """`model.track`, and the functions around it."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from ultralytics import YOLO
 
 import mot_plugins
 from mot_plugins import InputError, SetupError
+from mot_plugins.adapters.yunet import FaceDetector
 from mot_plugins.files import digest
 from mot_plugins.models import hub
 from mot_plugins.settings import KINDS, shipped
@@ -147,6 +149,28 @@ def test_the_face_detector_follows_imgsz_and_agrees_with_opencv(face_models, siz
     assert len(result) == len(faces) > 0
     best = faces[0, 4:14].reshape(5, 2) * 1280 / size
     assert np.abs(result.keypoints.xy.numpy() - best).max(axis=(1, 2)).min() < 12
+
+
+def test_a_rewritten_model_is_kept_and_mended_and_not_needed(face_models, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    kept = Path(mot_plugins.face_detector())
+    whole, made = kept.read_bytes(), kept.stat().st_ino
+    assert Path(mot_plugins.face_detector()).stat().st_ino == made
+    kept.write_bytes(whole[:1000])
+    assert Path(mot_plugins.face_detector()).read_bytes() == whole
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(kept))  # in which no folder can be made
+    monkeypatch.setenv("MOT_PLUGINS_MODELS", str(shutil.copytree(face_models, tmp_path / "copy")))
+    assert (FaceDetector()(portrait()).scores > 0.6).sum() == 2
+
+
+def test_small_faces_are_judged_at_full_size(face_models):
+    frame = np.full((720, 1280, 3), 90, np.uint8)
+    frame[300:408, 600:792] = cv2.resize(portrait(), (192, 108), interpolation=cv2.INTER_AREA)
+    found = FaceDetector()(frame)
+    best = found.scores.argmax()
+    assert found.scores[best] > 0.7
+    assert found.boxes[best, 3] - found.boxes[best, 1] < 28
 
 
 def test_a_missing_runtime_names_the_extras(monkeypatch):

@@ -40,6 +40,19 @@ def test_matching_equals_a_brute_force_search(seed, count):
     assert found.ratios == pytest.approx((first / second)[rows], abs=1e-3)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_an_identitys_mean_weighs_each_track_the_same(seed):
+    random, memory = np.random.default_rng(seed), Memory(None)
+    vectors, (owners, sources) = unit(random.normal(size=(90, 8))), random.integers(0, 5, (2, 90))
+    memory.add(vectors, owners, source=sources + PINNED)
+    ids, without = [3, 0, 3, 4], [PINNED, 2, 1, 99]
+    for id, left_out, mean, count in zip(ids, without, *memory.means(ids, without), strict=True):
+        own = (owners == id) & (sources + PINNED != left_out)
+        tracks = [vectors[own & (sources == each)].mean(0) for each in set(sources[own])]
+        assert mean == pytest.approx(np.mean(tracks, axis=0), abs=1e-6)
+        assert count == own.sum()
+
+
 def test_a_match_renews_the_age_and_lowers_eligibility_by_the_papers_rule():
     memory, axes = Memory(None), np.eye(3, dtype=np.float32)
     memory.add(axes[:2], owner=1)

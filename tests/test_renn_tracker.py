@@ -115,6 +115,60 @@ def test_a_steady_track_is_seldom_described():
     assert tracker.described < 0.04 * 600
 
 
+def test_a_crowd_is_described_at_once_and_then_takes_turns():
+    tracker, counts = Tracker(), [0]
+    actors = [Actor(10 + n, 5 + 45 * (n % 10), 5 + 90 * (n // 10)) for n in range(20)]
+    for _ in range(12):
+        step(tracker, actors)
+        counts.append(tracker.described)
+    first, *later = np.diff(counts)
+    assert (first, max(later)) == (20, 3)
+    assert sum(later) >= 20
+
+
+def test_weak_detections_keep_up_only_a_track_that_was_sound():
+    tracker = Tracker()
+    step(tracker, [Actor(0, 20, score=0.55)])
+    play(tracker, [[Actor(0, 20, score=0.2), Actor(1, 200)]] * 40)
+    weak = [Actor(0, 20, score=0.2), Actor(1, 200, score=0.2)]
+    assert [step(tracker, weak) for _ in range(30)] == [{1: 2}] * 30
+
+
+def apart(distance, axis):
+    """A unit vector at this distance from the first axis, towards another."""
+    cosine = 1 - distance**2 / 2
+    return cosine * np.eye(256)[0] + np.sqrt(1 - cosine**2) * np.eye(256)[axis]
+
+
+def face_like(look):
+    """A tracker whose backend has a face model's scale, and says `look[0]` of everything."""
+    backend = Given(lambda *_: look[0])
+    backend.stranger_distance, backend.stranger_spread = 1.3, 0.06
+    return using(backend)
+
+
+@pytest.mark.parametrize(("cast", "matched"), [(8, True), (100, False)])
+def test_a_large_cast_needs_more_than_chance_alone_would_ask(cast, matched):
+    look = [None]
+    tracker = face_like(look)
+    for n in range(cast):
+        look[0] = np.eye(256)[n]
+        play(tracker, [[Actor(0, 20)]] * 3, place=n % 2)
+    look[0] = apart(1.3 * np.exp(-0.06 * (3 + np.log(cast) / 3 + 0.4)), 200)
+    assert step(tracker, [Actor(0, 20)]) == {0: 1 if matched else cast + 1}
+
+
+def test_a_match_that_is_taken_back_leaves_no_view_under_either_id():
+    look = [np.eye(256)[0]]
+    tracker = face_like(look)
+    step(tracker, [Actor(0, 20)])
+    look[0] = apart(1.07, 1)
+    assert step(tracker, [Actor(1, 20)], place=1) == {1: 1}
+    look[0] = apart(1.45, 1)
+    assert play(tracker, [[Actor(1, 20)]] * 3, place=1) == {1: {1, 2}}
+    assert [person.descriptors for person in tracker.people] == [1, 1]
+
+
 @pytest.mark.parametrize("base", ULTRALYTICS_TRACKERS)
 def test_the_memory_works_on_each_of_ultralytics_trackers(base):
     ids = ids_by_person(shots(Tracker(base=base), CASTS))

@@ -189,3 +189,10 @@ def test_eval_shows_each_switch(visit, clip, tmp_path):
     assert "MOTA85.0" in page.locator("#figures").text_content()
     page.locator("#switches button").last.click()
     assert shown_time(page) == pytest.approx(6, abs=0.01)
+
+
+def test_the_summary_sets_glimpses_apart(visit, tmp_path):
+    video = Video("a", table({1: [1], 7: range(1, 30), 8: [4, 5]}), TIMES)
+    write_report(tmp_path / "report.html", "a", [video], NAMES.get)
+    summary = visit(tmp_path / "report.html").locator("#summary").inner_text()
+    assert summary.startswith("3 people, 1 of them for under a second")

@@ -117,8 +117,11 @@ fill(byId("videos"), {}, videos.map((video) => html("option", {}, video.name)));
 byId("videos").hidden = !library;
 byId("videos").onchange = (event) => showVideo(videos[event.target.selectedIndex - 1]);
 const cuts = total(videos.map((video) => video.cuts.length));
+// A false detection gets an id too, but seldom lasts.
+const glimpses = people.filter((person) => !person.name && person.seconds < 1).length;
 byId("summary").textContent = [
-  counted(people.length, "person", "people"),
+  counted(people.length, "person", "people") +
+    (glimpses ? `, ${glimpses.toLocaleString("en")} of them for under a second` : ""),
   library && counted(videos.length, "video"),
   lasting(total(videos.map((video) => video.duration))),
   cuts && counted(cuts, "cut"),
