@@ -42,7 +42,9 @@ def open_detector(weights: "str | os.PathLike[str] | YOLO", device: torch.device
     if weights == "face":
         find = FaceDetector(device)
         # In large pictures it is by far the slowest stage, so it needs more than one core.
-        return Detector(lambda frame: find(frame.image), FACES, at_once=2)
+        return Detector(
+            lambda frame: find(frame.image), FACES, at_once=min(torch.get_num_threads(), 8)
+        )
     model = _load(os.fspath(weights), device) if isinstance(weights, str | os.PathLike) else weights
     if model.task not in ("detect", "segment", "pose", "obb"):
         raise InputError(f"a {model.task} model gives no boxes: use a detection model")

@@ -127,9 +127,10 @@ class Pipeline:
     def _detected(self) -> Iterator[tuple[Frame, Detections | None]]:
         if not self._overlap:
             return map(self._detect, self.reader)
-        pool = ThreadPoolExecutor(self.detector.at_once)
+        at_once = self.detector.at_once
+        pool = ThreadPoolExecutor(at_once)
         self._stack.callback(pool.shutdown, cancel_futures=True)
-        jobs = ahead(pool.submit(self._detect, frame) for frame in self.reader)
+        jobs = ahead((pool.submit(self._detect, frame) for frame in self.reader), at_once + 3)
         return (job.result() for job in self._stack.enter_context(closing(jobs)))
 
     def _detect(self, frame: Frame) -> tuple[Frame, Detections | None]:

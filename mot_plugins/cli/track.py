@@ -49,8 +49,6 @@ def run(args: argparse.Namespace) -> int:
     with quick_imports():
         from mot_plugins.outputs import Outputs
         from mot_plugins.pipeline import Pipeline
-    if not args.detector or args.detector == "face":  # a YOLO model is worth every core
-        _share_cores()
 
     inputs = (args.source, args.detections, args.detector, args.tracker, args.memory)
     outputs = Outputs(args.out or new_folder(args.source), inputs)
@@ -91,16 +89,6 @@ def run(args: argparse.Namespace) -> int:
     if failure:
         raise failure
     return status
-
-
-def _share_cores() -> None:
-    """Two detections and the tracker run at once, so none of them should take every core."""
-    import cv2
-    import torch
-
-    threads = min(torch.get_num_threads(), max((os.cpu_count() or 1) // 2, 1))
-    torch.set_num_threads(threads)  # ONNX sessions follow it
-    cv2.setNumThreads(threads)
 
 
 def _track(

@@ -21,7 +21,10 @@ def model_file(name: Name) -> Path:
 
 
 def shared_session(name: Name, device: torch.device) -> Any:
-    """One session for all cameras and videos. Any thread may run it."""
+    """One session for all cameras and videos.
+
+    These networks are too small to split, so a run takes one core: make several at once.
+    """
     return _session(name, _source(name), device)
 
 
@@ -33,9 +36,9 @@ def _source(name: Name) -> Path:
 @lru_cache(maxsize=4)
 def _session(name: Name, source: Path, device: torch.device) -> Any:
     try:
-        return runtime.open_session(_kept(name, source), device)
+        return runtime.open_session(_kept(name, source), device, threads=1)
     except OSError:  # a container's home may be read-only
-        return runtime.open_session(_rewrite(name, source), device)
+        return runtime.open_session(_rewrite(name, source), device, threads=1)
 
 
 def _kept(name: Name, source: Path) -> Path:

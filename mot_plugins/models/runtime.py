@@ -45,11 +45,11 @@ def check_provider(session: Any, device: torch.device) -> None:
         raise SetupError(NO_CUDA)
 
 
-def open_session(model: Path | bytes, device: torch.device) -> Any:
+def open_session(model: Path | bytes, device: torch.device, threads: int | None = None) -> Any:
     runtime = onnx_runtime()
     options = runtime.SessionOptions()
     options.log_severity_level = 3
-    options.intra_op_num_threads = torch.get_num_threads()
+    options.intra_op_num_threads = threads or torch.get_num_threads()
     # Idle threads that spin take the cores from decoding and from the other model.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:

@@ -1,5 +1,7 @@
 """SFace, a small face recognition model from OpenCV's model zoo."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import cv2
 import numpy as np
 import torch
@@ -35,4 +37,11 @@ class SFace(FaceBackend):
 
     def embed(self, frame: np.ndarray, landmarks: list[np.ndarray]) -> np.ndarray:
         batch = cv2.dnn.blobFromImages([align(frame, face) for face in landmarks], swapRB=True)
+        if self._device.type == "cuda" or len(batch) == 1:
+            return self._run(batch)
+        # One face stays in a core's cache, and a batch does not.
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            return np.concatenate(list(pool.map(self._run, batch[:, None])))
+
+    def _run(self, batch: np.ndarray) -> np.ndarray:
         return self._session.run(None, {self._input: batch})[0]
