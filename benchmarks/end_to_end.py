@@ -1,7 +1,7 @@
 """Whole-program speed, by the clock, on two cores where the system lets us choose.
 
     python -m benchmarks.end_to_end             --help, and `track` against BoT-SORT on 720p faces
-    python -m benchmarks.end_to_end --grid      each interface, by picture size, faces and streams
+    python -m benchmarks.end_to_end --grid      each interface and BoT-SORT, by size, faces, streams
     python -m benchmarks.end_to_end --long 60   each interface over 60 minutes of video
 
 Each run is a process of its own with its libraries' default threads, as a user's would be.
@@ -26,6 +26,7 @@ import numpy as np
 import psutil
 
 from benchmarks.common import data_folder, print_table
+from mot_plugins.startup import spare_cores
 from mot_plugins.video.reader import open_source
 from mot_plugins.video.writer import Writer
 
@@ -95,6 +96,8 @@ def run_in_ultralytics(video: Path, streams: int, botsort: bool) -> None:
 
 def child(interface: str, jobs: list[tuple[str, int]]) -> None:
     """Print the seconds that each job takes once the libraries are imported."""
+    if interface == "command line":  # which would do this itself, before these imports
+        spare_cores()
     import mot_plugins.outputs
     import mot_plugins.pipeline
 
@@ -204,11 +207,11 @@ def grid(folder: Path) -> None:
         {"picture": f"{height}p", "faces": faces, "streams": streams, "frames": frames * streams}
         for height, faces, frames, streams in GRID
     ]
-    for interface in INTERFACES:
+    for interface in ("botsort", *INTERFACES):
         seconds = measure(interface, [jobs[0], *jobs])[0][1:]  # the first warms the process up
         for row, (*_, frames, streams), spent in zip(rows, GRID, seconds, strict=True):
             row[interface] = f"{frames * streams / spent:.1f}"
-    print_table("Frames a second with `renn`, loading the models included (staged faces)", rows)
+    print_table("Frames a second, loading the models included (staged faces)", rows)
 
 
 def long_run(folder: Path, minutes: int) -> None:

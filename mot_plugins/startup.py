@@ -1,6 +1,7 @@
-"""A faster start for processes of our own. A library call leaves the collector alone."""
+"""Settings for processes of our own. A library call leaves its caller's process alone."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,3 +15,11 @@ def quick_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def spare_cores() -> None:
+    """Call before PyTorch is imported, if no network will run in it.
+
+    After each small product, its idle threads would spin for 9 ms on cores that others need.
+    """
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")

@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from mot_plugins.cli.running import Stop, add_output, add_source, new_folder, summarise
-from mot_plugins.startup import quick_imports
+from mot_plugins.startup import quick_imports, spare_cores
 
 if TYPE_CHECKING:
     from mot_plugins.outputs import Outputs
@@ -46,6 +46,8 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.detector in (None, "face") and args.reid in (None, "sface"):
+        spare_cores()
     with quick_imports():
         from mot_plugins.outputs import Outputs
         from mot_plugins.pipeline import Pipeline

@@ -15,6 +15,8 @@ from mot_plugins.video.reader import DEFAULT_RATE, Reader
 
 _TICK = Fraction(1, 90_000)
 _SAMPLE_RATE = 48_000
+# The fastest preset, with the three tools put back that save the most bytes for their time.
+_X264 = {"preset": "ultrafast", "crf": "24", "x264-params": "cabac=1:deblock=0,0:subme=1"}
 _BT601 = 6  # FFmpeg's number for the matrix that OpenCV converts with
 
 
@@ -69,7 +71,7 @@ class Writer:
         video = self._container.add_stream(
             "libx264",
             rate=Fraction(self._rate).limit_denominator(1001),
-            options={"preset": "superfast", "crf": "24", "bf": "0"},
+            options=_X264,
         )
         assert isinstance(video, av.VideoStream)
         codec = video.codec_context
