@@ -2,7 +2,6 @@
 
 python -m benchmarks.crowd                accuracy, and time per frame on one thread
 python -m benchmarks.crowd --end-to-end   detecting every third frame behind YOLO26n
-python -m benchmarks.crowd --long         memory and time over a long video
 """
 
 import argparse
@@ -14,7 +13,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import psutil
 import torch
 
 import mot_plugins
@@ -121,41 +119,16 @@ def end_to_end(frames: int = 150, rounds: int = 2) -> None:
     print_table(f"{frames} frames of {MOT15[0]} behind YOLO26n, best of {rounds}", rows)
 
 
-def long_run(laps: int = 20) -> None:
-    """One unbroken shot: the same video, forwards and then backwards."""
-    folder = data_folder() / "crowd" / MOT15[0]
-    detections = read_detections(folder / "det" / FASTER_RCNN)
-    images = islice(pedestrians(folder).frames(), 400)
-    lap = [(detections[number], image) for number, (image, _) in enumerate(images, 1)]
-    lap += lap[::-1]
-    tracker, rows = Tracker("odl"), []
-    for tenth in range(1, 11):
-        start, part = time.process_time(), lap * (laps // 10)
-        for found, image in part:
-            tracker.update(found, image)
-        rows.append(
-            {
-                "frames": tenth * len(part),
-                "ms a frame": f"{1000 * (time.process_time() - start) / len(part):.2f}",
-                "resident MB": f"{psutil.Process().memory_info().rss / 1e6:.0f}",
-            }
-        )
-    print_table("`odl` over a long video (the memory includes the decoded frames)", rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--end-to-end", action="store_true")
-    parser.add_argument("--long", action="store_true")
     args = parser.parse_args()
     if args.end_to_end:
         return end_to_end()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
-    if args.long:
-        return long_run()
     compare("PETS09-S2L1 and the two TUD videos, pooled; Faster R-CNN", MOT15, FASTER_RCNN)
     compare("MOT16-09 (1080p); its own DPM detections", ["MOT16-09"], "det.txt")
 

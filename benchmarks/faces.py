@@ -14,7 +14,7 @@ import torch
 
 from benchmarks import scenes
 from benchmarks.common import data_folder, print_table
-from benchmarks.peers import TUNED, WITH_REID, peer
+from benchmarks.peers import TUNED, WITH_REID, inner, peer
 from mot_plugins import Detections, Tracker, Tracks, register_backend
 from mot_plugins.evaluation.metrics import Scores
 from mot_plugins.reid.sface import SFace
@@ -54,13 +54,13 @@ class Shared:
 def run(scene: scenes.Scene, seconds: dict[str, list[float]]) -> dict[str, Scores]:
     """Each tracker's scores. Its time for each frame is added to `seconds`."""
     backend = SFace(torch.device("cpu"))
-    shared = Shared(backend, _inner(peer("botsort")).gmc)
+    shared = Shared(backend, inner(peer("botsort")).gmc)
     trackers = {f"{name} + sface": peer(name, shared) for name in WITH_REID}
     trackers |= {name: peer(name) for name in ULTRALYTICS_TRACKERS}
     trackers["botsort + sface, tuned"] = peer("botsort", shared, **TUNED)
     for tracker in trackers.values():
-        if getattr(getattr(_inner(tracker), "gmc", None), "method", None) == shared.method:
-            _inner(tracker).gmc = shared
+        if getattr(getattr(inner(tracker), "gmc", None), "method", None) == shared.method:
+            inner(tracker).gmc = shared
     register_backend("shared", shared)
     trackers["renn-paper"] = Tracker("renn-paper", reid="shared")
     trackers["renn"] = Tracker("renn", names=scene.names)
@@ -75,10 +75,6 @@ def run(scene: scenes.Scene, seconds: dict[str, list[float]]) -> dict[str, Score
     return {
         name: scene.score(Table.from_tracks(tracks[name]), each) for name, each in trackers.items()
     }
-
-
-def _inner(tracker: Tracker) -> Any:
-    return tracker._linker.tracker  # type: ignore[attr-defined]
 
 
 def main() -> None:

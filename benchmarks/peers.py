@@ -23,8 +23,13 @@ TUNED = {
 def peer(name: str, backend: Backend | None = None, **settings: Any) -> Tracker:
     tracker = Tracker(name, **settings)
     if backend:
-        _give(tracker._linker.tracker, backend, lambda: None)  # type: ignore[attr-defined]
+        _give(inner(tracker), backend, lambda: None)
     return tracker
+
+
+def inner(tracker: Tracker) -> Any:
+    """The object of Ultralytics' that does the work."""
+    return tracker._linker.tracker  # type: ignore[attr-defined]
 
 
 def use_backend(model: Any, backend: Backend) -> None:

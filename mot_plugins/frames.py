@@ -32,3 +32,10 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray | None:
     """In BGR; None if the file is no picture."""
     data = np.fromfile(path, np.uint8)  # imread cannot take accents on Windows
     return cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
+
+
+def crop(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """The box's pixels; at least one, wherever it lies."""
+    left, top, right, bottom = (max(int(edge), 0) for edge in box.tolist())
+    left, top = min(left, frame.shape[1] - 1), min(top, frame.shape[0] - 1)
+    return frame[top : max(bottom, top + 1), left : max(right, left + 1)]

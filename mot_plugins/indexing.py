@@ -131,9 +131,9 @@ def index(
             raise SetupError(f"{memory} was changed by another process: run index again")
         # Copies of one video are tracked once.
         todo = {each.key: path for path, each in reversed(here.items()) if each.key not in finished}
-        jobs = [
-            _job(path, options, detections, describer, contents) for path in sorted(todo.values())
-        ]
+        # The largest go first, so that no worker is left alone with one at the end.
+        queue = sorted(todo.values(), key=lambda path: -here[path].size)
+        jobs = [_job(path, options, detections, describer, contents) for path in queue]
         errors = {}
         with closing(_outcomes(pool, jobs)) as outcomes:
             for path, outcome in progress(outcomes, "Tracking", len(jobs)):

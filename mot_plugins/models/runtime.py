@@ -36,7 +36,9 @@ def onnx_runtime() -> ModuleType:
 def providers(device: torch.device) -> list[Any]:
     if device.type != "cuda":
         return ["CPUExecutionProvider"]
-    return [("CUDAExecutionProvider", {"device_id": device.index or 0}), "CPUExecutionProvider"]
+    # Shapes change from call to call, and by default every algorithm is timed anew for each.
+    options = {"device_id": device.index or 0, "cudnn_conv_algo_search": "HEURISTIC"}
+    return [("CUDAExecutionProvider", options), "CPUExecutionProvider"]
 
 
 def check_provider(session: Any, device: torch.device) -> None:

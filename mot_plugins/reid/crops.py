@@ -5,14 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from mot_plugins.frames import crop
+
 IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
-
-
-def crop(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """The box's pixels; at least one, wherever it lies."""
-    left, top, right, bottom = (max(int(edge), 0) for edge in box.tolist())
-    left, top = min(left, frame.shape[1] - 1), min(top, frame.shape[0] - 1)
-    return frame[top : max(bottom, top + 1), left : max(right, left + 1)]
 
 
 def batch(

@@ -1,6 +1,7 @@
 """What the face backends share: finding landmarks, and describing only faces that have them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -30,12 +31,14 @@ class FaceBackend(ABC):
 
     def describe(self, frame: np.ndarray, detections: Detections) -> np.ndarray:
         given = detections.keypoints
-        landmarks = {}
-        for row, box in enumerate(detections.boxes):
-            if given is not None and given.shape[1] == 5 and _plausible(given[row, :, :2], box):
-                landmarks[row] = given[row, :, :2]
-            elif (found := self._find(frame, box)) is not None:
-                landmarks[row] = found
+        landmarks = {
+            row: given[row, :, :2]
+            for row, box in enumerate(detections.boxes)
+            if given is not None and given.shape[1] == 5 and _plausible(given[row, :, :2], box)
+        }
+        if rest := [row for row in range(len(detections)) if row not in landmarks]:
+            found = zip(rest, self._find(frame, detections.boxes[rest]), strict=True)
+            landmarks |= {row: points for row, points in found if points is not None}
         descriptors = np.zeros((len(detections), self.dimension), np.float32)
         if landmarks:
             descriptors[list(landmarks)] = self.embed(frame, list(landmarks.values()))
@@ -45,15 +48,18 @@ class FaceBackend(ABC):
     def detector(self) -> FaceDetector:
         return FaceDetector(self._device)
 
-    def _find(self, frame: np.ndarray, box: np.ndarray) -> np.ndarray | None:
-        side = sizes(box).min()
-        scale = min(_SEARCH_SIZE / side, 4 * _SEARCH_SIZE / sizes(box).max())
-        faces = self.detector.around(frame, box, _MARGIN * side, scale)
-        # A neighbour's face that only reaches into the box must not be taken for this one.
-        inside = intersection(faces.boxes, box) > 0.5 * np.minimum(areas(faces.boxes), areas(box))
-        if faces.keypoints is None or not inside.any():
-            return None
-        return faces.keypoints[np.argmax(inside * faces.scores * iou(faces.boxes, box))]
+    def _find(self, frame: np.ndarray, boxes: np.ndarray) -> Iterator[np.ndarray | None]:
+        short, long = np.sort(sizes(boxes)).T
+        scales = np.minimum(_SEARCH_SIZE / short, 4 * _SEARCH_SIZE / long)
+        return map(_landmarks, self.detector.around(frame, boxes, _MARGIN * short, scales), boxes)
+
+
+def _landmarks(faces: Detections, box: np.ndarray) -> np.ndarray | None:
+    # A neighbour's face that only reaches into the box must not be taken for this one.
+    inside = intersection(faces.boxes, box) > 0.5 * np.minimum(areas(faces.boxes), areas(box))
+    if faces.keypoints is None or not inside.any():
+        return None
+    return faces.keypoints[np.argmax(inside * faces.scores * iou(faces.boxes, box))]
 
 
 def _plausible(points: np.ndarray, box: np.ndarray) -> bool:

@@ -23,6 +23,10 @@ class VideoFile(NamedTuple):
     stamp: str  # changes whenever the file may have
     key: str  # a hash of its content, which names its result
 
+    @property
+    def size(self) -> int:
+        return int(self.stamp.split()[0])
+
 
 @dataclass
 class Contents:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from mot_plugins.boxes import areas, intersection, share_inside
-from mot_plugins.reid.crops import crop
+from mot_plugins.frames import crop
 
 _SIDE = 32
 _GLANCE = 4
