@@ -15,7 +15,7 @@ _JUMP = 0.05  # a change of glance, on top of the usual, that may be another obj
 _DRIFT = 0.1  # a change since the last view, likewise, that may teach something new
 _MIN_WAIT, _MAX_WAIT = 6, 100  # frames between views
 _BACK_OFF = 3  # an unsure track is described after 3 frames, 9 more, 27 more...
-_ROUTINE = 3  # views in a frame that are not urgent, so that a crowd takes turns
+_CROWD, _TURNS = 12, 3  # among more tracks than this, a frame has so many views that are not urgent
 _SHORT_GAP = 3
 _SETTLED = 5  # frames, by which a slim match has had its second look
 
@@ -48,7 +48,8 @@ _UNCLEAR = {
 def choose(needs: dict[int, float]) -> list[int]:
     """Which tracks to describe now, given what `Watch.look` said of each."""
     waiting = sorted((key for key in needs if 0 < needs[key] < URGENT), key=lambda key: -needs[key])
-    return [key for key in needs if needs[key] == URGENT or key in waiting[:_ROUTINE]]
+    deferred = set(waiting[_TURNS:] if len(needs) > _CROWD else ())
+    return [key for key in needs if needs[key] and key not in deferred]
 
 
 class Watch:
