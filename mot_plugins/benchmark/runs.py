@@ -69,7 +69,7 @@ def combinations(trackers: list[str], backends: list[str]) -> list[Method]:
 class Detected:
     """Everything that a video's detection pass leaves."""
 
-    key: str  # changes with the video and the detector
+    key: str  # changes with the video, the detector and an upgrade
     frames: list[Detections]
     size: tuple[int, int]
     names: dict[int, str]
@@ -100,7 +100,7 @@ class Runner:
         video, file = sequence.video, None
         if self.detections:
             file = video.parent / self.detections.replace("{name}", video.stem)
-        key = _digest(_stamp(video), _stamp(file or Path(self.detector)))
+        key = _digest(_stamp(video), _stamp(file or Path(self.detector)), _libraries())
         path = self._path("detections", sequence, key, ".npz")
         if not path.exists():
             replace_file(path, self._detect(sequence, file))
@@ -116,8 +116,7 @@ class Runner:
     def track(self, sequence: Sequence, detected: Detected, method: Method) -> tuple[Table, Path]:
         """The ids as given live, since the paper's method is online, and the file they are in."""
         backend = method.reid and _stamp(Path(method.reid.partition(":")[2] or method.reid))
-        libraries = version("mot-plugins"), version("ultralytics")
-        key = _digest(detected.key, str(method), method.keys, backend, libraries)
+        key = _digest(detected.key, str(method), method.keys, backend)
         path = self._path("tracks", sequence, key, ".txt")
         if not path.exists():
             with Pipeline(
@@ -171,6 +170,10 @@ def _stamp(path: Path) -> object:
     if path.is_dir():
         return [_stamp(file) for file in sorted(path.iterdir()) if file.is_file()]
     return (path.name, path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else str(path)
+
+
+def _libraries() -> tuple[str, str]:
+    return version("mot-plugins"), version("ultralytics")
 
 
 def _digest(*parts: object) -> str:
