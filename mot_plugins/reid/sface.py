@@ -34,13 +34,14 @@ class SFace(FaceBackend):
         super().__init__(device)
         self._session = cache.shared_session("sface", device)
         self._input = self._session.get_inputs()[0].name
+        self._threads = torch.get_num_threads()
 
     def embed(self, frame: np.ndarray, landmarks: list[np.ndarray]) -> np.ndarray:
         batch = cv2.dnn.blobFromImages([align(frame, face) for face in landmarks], swapRB=True)
         if self._device.type == "cuda" or len(batch) == 1:
             return self._run(batch)
         # One face stays in a core's cache, and a batch does not.
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        with ThreadPoolExecutor(self._threads) as pool:
             return np.concatenate(list(pool.map(self._run, batch[:, None])))
 
     def _run(self, batch: np.ndarray) -> np.ndarray:
