@@ -23,7 +23,7 @@ def encode(path, images, times=None, *, rotation=0, beep_at=None, codec="libx264
     options = {"movflags": "+faststart"} if path.suffix == ".mp4" else {}
     with av.open(str(path), "w", options=options) as file:
         video = file.add_stream(codec, rate=25, options={"crf": str(crf)})
-        video.height, video.width = images[0].shape[:2]
+        video.codec_context.height, video.codec_context.width = images[0].shape[:2]
         tick = video.codec_context.time_base = Fraction(1, 1000 if times else 25)
         if rotation:
             video.set_display_rotation(rotation)

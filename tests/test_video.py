@@ -17,6 +17,8 @@ from mot_plugins.video.reader import open_source
 from mot_plugins.video.urls import without_password
 from mot_plugins.video.writer import Writer
 
+pytestmark = pytest.mark.filterwarnings("error")  # users would see them at every run
+
 UNEVEN = [0, 0.04, 0.08, 0.5, 0.52, 1.3, 1.34, 1.38]
 
 
@@ -43,6 +45,13 @@ def test_every_frame_comes_in_order_with_its_time(tmp_path, suffix):
     assert [frame.time for frame in frames] == pytest.approx(np.arange(30) / 25, abs=1e-3)
     assert (np.diff([frame.image.mean() for frame in frames]) > 0).all()
     assert reader.damage is None
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    path = encode(tmp_path / "old.mkv", ramp(3))
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"caf\xe9"))
+    assert len(read(path)[0]) == 3
 
 
 def test_uneven_times_are_read_and_written(tmp_path):

@@ -101,12 +101,10 @@ class _Video(Reader):
         if isinstance(source, Path):
             self.path = source if source.is_file() else None  # a pipe is read once
             source = str(source.absolute())  # FFmpeg would take "12:30.mp4" for a protocol
+        options = {"rtsp_flags": "prefer_tcp"} if source.lower().startswith("rtsp") else {}
         try:
             self._container = av.open(
-                source,
-                metadata_errors="replace",
-                timeout=PATIENCE if self.live else None,
-                container_options={"rtsp_flags": "prefer_tcp"},
+                source, timeout=PATIENCE if self.live else None, container_options=options
             )
         except av.FFmpegError as error:
             # The error itself quotes the whole URL.
@@ -124,7 +122,8 @@ class _Video(Reader):
         self._video.codec_context.thread_type = "SLICE" if self.live else "AUTO"
         self._video.codec_context.thread_count = 0 if threads else 1
         self.rate = _plausible(float(self._video.average_rate or self._video.guessed_rate or 0))
-        self.pixel_aspect = self._video.sample_aspect_ratio or Fraction(1)
+        aspect = self._video.sample_aspect_ratio or Fraction(1)
+        self.pixel_aspect = self._aspect = Fraction(aspect.numerator, aspect.denominator)
         self._start = (self._container.start_time or 0) / av.time_base
         self._origin = self._start  # moves when the clock jumps back
         self._duration = (self._container.duration or 0) / av.time_base
@@ -150,7 +149,7 @@ class _Video(Reader):
             image = converter.reformat(frame, format="bgr24", threads=1).to_ndarray()
             turns = round(frame.rotation / 90) % 4
             if turns % 2:
-                self.pixel_aspect = 1 / (self._video.sample_aspect_ratio or Fraction(1))
+                self.pixel_aspect = 1 / self._aspect
             yield seconds, np.ascontiguousarray(np.rot90(image, turns))
 
     def _decode(self) -> Iterator[av.VideoFrame]:

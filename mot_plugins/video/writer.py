@@ -43,7 +43,8 @@ class Writer:
     def write(self, image: np.ndarray, time: float | None = None) -> None:
         """Add a BGR image, `time` seconds from the start, or else at the steady rate."""
         video = self._video = self._video or self._start(image)
-        planes = cv2.cvtColor(_fit(image, video.width, video.height), cv2.COLOR_BGR2YUV_I420)
+        codec = video.codec_context
+        planes = cv2.cvtColor(_fit(image, codec.width, codec.height), cv2.COLOR_BGR2YUV_I420)
         frame = av.VideoFrame.from_numpy_buffer(np.asarray(planes, np.uint8), format="yuv420p")
         frame.pts = round((self._count / self._rate if time is None else time) / _TICK)
         frame.time_base = _TICK
