@@ -134,15 +134,15 @@ def test_weak_detections_keep_up_only_a_track_that_was_sound():
     assert [step(tracker, weak) for _ in range(30)] == [{1: 2}] * 30
 
 
-def apart(distance, axis):
-    """A unit vector at this distance from the first axis, towards another."""
-    cosine = 1 - distance**2 / 2
-    return cosine * np.eye(256)[0] + np.sqrt(1 - cosine**2) * np.eye(256)[axis]
+def apart(distance, axis, start=None):
+    """A unit vector at this distance from `start` or the first axis, towards another axis."""
+    cosine, start = 1 - distance**2 / 2, np.eye(256)[0] if start is None else start
+    return cosine * start + np.sqrt(1 - cosine**2) * np.eye(256)[axis]
 
 
-def face_like(look):
-    """A tracker whose backend has a face model's scale, and says `look[0]` of everything."""
-    backend = Given(lambda *_: look[0])
+def face_like(looks):
+    """A tracker whose backend has a face model's scale, and a look for each place from the left."""
+    backend = Given(lambda _, found: looks[int(found.boxes[0, 0] // 90)])
     backend.stranger_distance, backend.stranger_spread = 1.3, 0.06
     return using(backend)
 
@@ -167,6 +167,55 @@ def test_a_match_that_is_taken_back_leaves_no_view_under_either_id():
     look[0] = apart(1.45, 1)
     assert play(tracker, [[Actor(1, 20)]] * 3, place=1) == {1: {1, 2}}
     assert [person.descriptors for person in tracker.people] == [1, 1]
+
+
+def test_a_match_that_is_taken_back_leaves_its_id_free_to_merge():
+    looks = [np.eye(256)[0], np.eye(256)[2]]
+    tracker = face_like(looks)
+    step(tracker, [Actor(0, 20)])
+    # A lookalike takes the id, beside its owner who cannot be made out.
+    looks[0] = apart(1.07, 1)
+    both = [Actor(1, 20), Actor(0, 110)]
+    assert play(tracker, [both] * 10, place=1) == {1: {1}, 0: {2}}
+    looks[:] = apart(1.4, 1), apart(1, 2)
+    play(tracker, [both] * 40, place=1)
+    looks[1] = apart(0.5, 2)
+    play(tracker, [both] * 110, place=1)
+    assert step(tracker, both, place=1) == {1: 3, 0: 1}
+    with pytest.raises(mot_plugins.InputError, match="seen together"):
+        tracker.people.merge(1, 3)
+
+
+@pytest.mark.parametrize(("second", "ids"), [(1.3, [1, 2]), (1.13, [2, 3])])
+def test_a_soft_view_gets_no_relief_where_two_have_a_like_claim(second, ids):
+    looks = [np.eye(256)[0]]
+    tracker = face_like(looks)
+    step(tracker, [Actor(0, 20)], place=1)
+    looks[0] = turned = apart(0.9, 3)
+    step(tracker, [Actor(0, 20)])
+    looks[:] = apart(1.1, 1), apart(second, 2, turned)
+    small = [Actor(1, 20, size=(20, 24)), Actor(2, 110, size=(20, 24))]
+    assert list(step(tracker, small, place=1).values()) == ids
+
+
+def test_a_track_that_passes_to_a_known_lookalike_takes_their_id():
+    looks = [np.eye(256)[0], apart(1.1, 1)]
+    tracker = face_like(looks)
+    play(tracker, [[Actor(0, 20), Actor(1, 110)]] * 20)
+    assert play(tracker, [[Actor(0, 20)]] * 20, place=1) == {0: {1}}
+    looks[0] = looks[1]
+    play(tracker, [[Actor(0, 20)]] * 100, place=1)
+    assert step(tracker, [Actor(0, 20)], place=1) == {0: 2}
+
+
+@pytest.mark.parametrize(("margin", "stored"), [(0.1, 1), (0.5, 2)])
+def test_a_sharp_view_that_only_just_matches_is_not_stored(margin, stored):
+    look = [np.eye(256)[0]]
+    tracker = face_like(look)
+    step(tracker, [Actor(0, 20)])
+    look[0] = apart(1.3 * np.exp(-0.06 * (3 + margin)), 1)
+    assert step(tracker, [Actor(1, 20)], place=1) == {1: 1}
+    assert [person.descriptors for person in tracker.people] == [stored]
 
 
 @pytest.mark.parametrize("base", ULTRALYTICS_TRACKERS)

@@ -20,7 +20,8 @@ _HOLD = 0.5  # how far a slim match's evidence may sink before it is taken back
 # A view of middling quality lies farther from everyone, its own person included, so it needs less
 # evidence. A view that shows almost nothing gets no such relief.
 _FAINT, _SOFT, _SOFT_RELIEF = 0.4, 0.85, 1.0
-_SMALL_CAST = 4  # among so few, any match that is shown is also stored
+_SLIM = 0.25  # a sharp view that matches by less than this is shown, but not stored
+_SMALL_CAST = 4  # among more people than this, storing needs a wider margin
 _ALPHA = 0.05  # the paper's 0.01, raised as a subject is described on few of its frames
 _NEIGHBOURS = 8  # strangers sampled for each view, so that a crowd costs no more
 
@@ -62,7 +63,9 @@ def _settle(
     separation: float,
 ) -> None:
     counts = gallery.memory.counts
-    sure = gallery.calibration.needed(separation, len(counts)) + SURE
+    bar = gallery.calibration.needed(separation, len(counts))
+    _drop_contested([ballots[each] for each in viewed if not each.id], bar)
+    sure = bar + SURE
     claimed = {id for each in viewed if each.clear for id, z in ballots[each].items() if z > sure}
     for subject, ballot in ballots.items():
         # All the descriptors of its identity have gone over to another on screen.
@@ -82,6 +85,15 @@ def _settle(
         }
         candidates = len(counts) - sum(id in counts for id in (*taken, subject.origin))
         _choose(gallery, subject, ballot, separation, candidates)
+
+
+def _drop_contested(ballots: list[Ballot], bar: float) -> None:
+    """Evidence short of the bar is worthless where another newcomer has nearly as much."""
+    for id in {id for ballot in ballots for id in ballot}:
+        rivals = sorted((each[id] for each in ballots if id in each), reverse=True)
+        if len(rivals) > 1 and rivals[0] < min(bar, rivals[1] + _SOFT_RELIEF):
+            for ballot in ballots:
+                ballot.pop(id, None)
 
 
 def _choose(
@@ -108,6 +120,7 @@ def _choose(
     elif _proves_one(gallery, subject, rival, min(margin, subject.margin)):
         subject.id = gallery.merge(subject.id, rival)
     elif not subject.origin and margin > max(subject.margin, 0):
+        gallery.move_company(subject.met, subject.id, rival)
         subject.id, subject.margin = rival, margin
         gallery.reassign(subject.source, rival)
     elif not subject.origin and subject.margin < _TRUSTED and own < subject.hold:
@@ -116,6 +129,7 @@ def _choose(
 
 def _proves_one(gallery: Gallery, subject: Subject, rival: int, margin: float) -> bool:
     """Whether a subject that matches two known identities shows them to be one person."""
+    margin -= by_chance(subject.views)  # as for a new id
     if margin < _TRUSTED or not subject.clear or not gallery.can_merge(subject.id, rival):
         return False
     # More is at stake when a well-known id would give way to an older one that was hardly seen.
@@ -124,8 +138,9 @@ def _proves_one(gallery: Gallery, subject: Subject, rival: int, margin: float) -
 
 
 def _retract(gallery: Gallery, subject: Subject) -> None:
-    subject.id = subject.origin = gallery.issue(subject.kind)
-    subject.margin = -math.inf
+    subject.origin = gallery.issue(subject.kind)
+    gallery.move_company(subject.met, subject.id, subject.origin)
+    subject.id, subject.margin = subject.origin, -math.inf
 
 
 def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]) -> None:
@@ -143,16 +158,21 @@ def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]
                 (subject.id, other.id),
                 subject.distance(other.pooled),
             )
-        relief = _relief(gallery) if subject.best < _SOFT else 0
-        if subject.origin or subject.margin > (-relief if relief else _crowding(gallery)):
+        if subject.origin or subject.margin > _margin_to_store(gallery, subject):
             stored.append(subject)
     if stored:
         records = zip(*((each.id, each.origin, each.source) for each in stored), strict=True)
         gallery.memory.add(np.stack([each.pooled for each in stored]), *records)
 
 
+def _margin_to_store(gallery: Gallery, subject: Subject) -> float:
+    """A stranger who is stored under someone's id goes on matching."""
+    if subject.best < _SOFT and (relief := _relief(gallery)):
+        return -relief
+    return max(_crowding(gallery), _SLIM)
+
+
 def _crowding(gallery: Gallery) -> float:
-    """The margin that storing needs: a stranger stored under someone's id goes on matching."""
     return by_chance(len(gallery.memory.counts) / _SMALL_CAST)
 
 

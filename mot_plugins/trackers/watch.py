@@ -8,6 +8,7 @@ import numpy as np
 from mot_plugins.renn.gallery import Gallery
 from mot_plugins.renn.recognition import SURE
 from mot_plugins.renn.subject import GOOD, Subject
+from mot_plugins.renn.voting import look_up
 from mot_plugins.trackers import views
 
 URGENT = math.inf
@@ -17,6 +18,7 @@ _MIN_WAIT, _MAX_WAIT = 6, 100  # frames between views
 _BACK_OFF = 3  # an unsure track is described after 3 frames, 9 more, 27 more...
 _CROWD, _TURNS = 12, 3  # among more tracks than this, a frame has so many views that are not urgent
 _SHORT_GAP = 3
+_MATCH = 4  # deviations from a stranger at which a single view says whom it shows
 _SETTLED = 5  # frames, by which a slim match has had its second look
 
 
@@ -128,7 +130,8 @@ class Watch:
             self._doubt, distance = Doubt.NONE, subject.distance(vector)
             # Until it is known how far a backend's views stray, only a break in the track counts.
             judged = doubt >= Doubt.JUMPED or calibration.knows_repeats
-            if judged and calibration.is_unusual(distance, *_CHANGED[doubt]):
+            changed = judged and calibration.is_unusual(distance, *_CHANGED[doubt])
+            if changed or self._shows_another(vector, distance):
                 self.end()
                 self._pass_to(Subject(self._gallery.new_source()))
             elif judged and subject.clear and calibration.is_unusual(distance, *_UNCLEAR[doubt]):
@@ -146,6 +149,17 @@ class Watch:
         id = self.subject.id
         if id in self._gallery.identities and not self._gallery.is_known(id):
             self._gallery.forget(id)
+
+    def _shows_another(self, vector: np.ndarray, distance: float) -> bool:
+        """Whether a view matches a known stranger to its track, and not the track itself.
+
+        Two who look a little alike can swap tracks with no view that is unusual.
+        """
+        gallery, id = self._gallery, self.subject.id
+        if gallery.calibration.separation(distance) > _MATCH:
+            return False
+        shown = next(iter(look_up(gallery, vector, _MATCH)), id)
+        return shown != id and not gallery.can_merge(id, shown)
 
     def _pass_to(self, subject: Subject) -> None:
         self.restart(subject)
