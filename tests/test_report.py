@@ -191,8 +191,14 @@ def test_eval_shows_each_switch(visit, clip, tmp_path):
     assert shown_time(page) == pytest.approx(6, abs=0.01)
 
 
-def test_the_summary_sets_glimpses_apart(visit, tmp_path):
-    video = Video("a", table({1: [1], 7: range(1, 30), 8: [4, 5]}), TIMES)
-    write_report(tmp_path / "report.html", "a", [video], NAMES.get)
-    summary = visit(tmp_path / "report.html").locator("#summary").inner_text()
-    assert summary.startswith("3 people, 1 of them for under a second")
+def test_only_the_brief_weak_and_unnamed_are_set_aside(visit, tmp_path):
+    seen = table({1: [1], 7: range(1, 30), 8: [4, 5], 9: [4, 5]})
+    seen.scores[seen.ids != 9] = 0.5
+    write_report(tmp_path / "report.html", "a", [Video("a", seen, TIMES)], NAMES.get)
+    page = visit(tmp_path / "report.html")
+    assert page.inner_text("#summary").startswith("3 people · 1 doubtful id set aside")
+    shown = page.locator(".card:visible b").all_text_contents()
+    assert shown == ["Person 7", "Person 9", NAMES[1]]
+    assert page.locator(".bar").count() == 3
+    page.check("#doubtful")
+    assert page.locator(".card:visible").count() == page.locator(".bar").count() == 4

@@ -117,24 +117,27 @@ fill(byId("videos"), {}, videos.map((video) => html("option", {}, video.name)));
 byId("videos").hidden = !library;
 byId("videos").onchange = (event) => showVideo(videos[event.target.selectedIndex - 1]);
 const cuts = total(videos.map((video) => video.cuts.length));
-// A false detection gets an id too, but seldom lasts.
-const glimpses = people.filter((person) => !person.name && person.seconds < 1).length;
+const doubts = people.filter((person) => person.doubtful).length;
+byId("doubts").hidden = !doubts;
+byId("doubts").lastChild.textContent = `Show ${counted(doubts, "doubtful id")}: brief and weakly detected`;
 byId("summary").textContent = [
-  counted(people.length, "person", "people") +
-    (glimpses ? `, ${glimpses.toLocaleString("en")} of them for under a second` : ""),
+  counted(people.length - doubts, "person", "people"),
+  doubts && `${counted(doubts, "doubtful id")} set aside`,
   library && counted(videos.length, "video"),
   lasting(total(videos.map((video) => video.duration))),
   cuts && counted(cuts, "cut"),
 ].filter(Boolean).join(" · ");
 
-byId("search").oninput = (event) => {
+function filter() {
   const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().trim();
-  const wanted = plain(event.target.value);
-  for (const { card, label, id } of people) {
-    card.hidden = !plain(label).includes(wanted) && wanted !== String(id);
+  const wanted = plain(byId("search").value);
+  for (const { card, label, id, doubtful } of people) {
+    const shown = plain(label).includes(wanted) && (!doubtful || byId("doubtful").checked);
+    card.hidden = !shown && wanted !== String(id);
   }
-  showVideo(playing);
-};
+  showVideo(playing ?? videos[0]);
+}
+byId("search").oninput = byId("doubtful").onchange = filter;
 player.ontimeupdate = () => timeline.moveTo(player.currentTime);
 player.onerror = () => {
   player.hidden = true;
@@ -143,4 +146,4 @@ player.onerror = () => {
     `${playing.name} cannot be played: the page looks for ${playing.url}, ` +
     "which is missing or in a format that this browser lacks.";
 };
-showVideo(videos[0]);
+filter();

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 from jinja2 import Environment, FileSystemLoader
 
 from mot_plugins.colours import colour
 from mot_plugins.report.appearances import Namer, Video, nameless
 
 _THUMBNAILS = 3
+_BRIEF, _WEAK = 2, 0.6  # seconds and mean score: under both, an id is most often a false detection
 
 
 def write_report(
@@ -35,6 +37,7 @@ def write_report(
     path = Path(path)
     listed: list[dict[str, Any]] = []
     pictures: dict[int, list[tuple[int, float, bytes]]] = {}
+    believed: set[int] = set()
     for video in videos:
         spans, edges = video.appearances(), video.edges()
         listed.append(
@@ -46,9 +49,15 @@ def write_report(
                 "spans": {i: [[round(t, 3) for t in s] for s in own] for i, own in spans.items()},
             }
         )
+        ids, rows, counts = np.unique(video.table.ids, return_inverse=True, return_counts=True)
+        scores = dict(
+            zip(ids.tolist(), np.bincount(rows, video.table.scores) / counts, strict=True)
+        )
         for identity, own in spans.items():
-            # Each video's best picture comes before any second best, and longer roles first.
             seconds = sum(end - start for start, end in own)
+            if seconds >= _BRIEF or scores[identity] >= _WEAK:
+                believed.add(identity)
+            # Each video's best picture comes before any second best, and longer roles first.
             offered = enumerate(video.thumbnails.get(identity, ()))
             kept = pictures.get(identity, []) + [(rank, -seconds, jpeg) for rank, jpeg in offered]
             pictures[identity] = sorted(kept)[:_THUMBNAILS]
@@ -56,6 +65,7 @@ def write_report(
         {
             "id": identity,
             "name": name(identity),
+            "doubtful": identity not in believed and not name(identity),
             "colour": css_colour(identity),
             "pictures": [b64encode(jpeg).decode() for *_, jpeg in kept],
         }
