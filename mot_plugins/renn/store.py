@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from weakref import WeakValueDictionary
+from weakref import WeakMethod, WeakValueDictionary
 
 from filelock import FileLock, Timeout
 
@@ -104,7 +104,9 @@ class Store:
         if self.path and self.contents.gallery.next_id > self._saved_next_id:
             self.save()
         elif self.path and not self._timer:
-            self._timer = threading.Timer(self._delay, self._save_when_due)
+            # If its thread were the last to hold us, freeing tensors at exit would abort Python.
+            save = WeakMethod(self._save_when_due)
+            self._timer = threading.Timer(self._delay, lambda: (alive := save()) and alive())
             self._timer.daemon = True
             self._timer.start()
 
