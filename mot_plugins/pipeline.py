@@ -10,12 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from mot_plugins.adapters.files import read_detections
 from mot_plugins.detections import Detections, Tracks
-from mot_plugins.detectors import (
-    Detector,
-    guess_names,
-    open_detector,
-    replay,
-)
+from mot_plugins.detectors import Detector, guess_names, open_detector, replay
 from mot_plugins.errors import whole_number
 from mot_plugins.models.runtime import resolve_device
 from mot_plugins.people import People

@@ -100,7 +100,8 @@ class Runner:
         video, file = sequence.video, None
         if self.detections:
             file = video.parent / self.detections.replace("{name}", video.stem)
-        key = _digest(_stamp(video), _stamp(file or Path(self.detector)), _libraries())
+        libraries = version("mot-plugins"), version("ultralytics")
+        key = _digest(_stamp(video), _stamp(file or Path(self.detector)), libraries)
         path = self._path("detections", sequence, key, ".npz")
         if not path.exists():
             replace_file(path, self._detect(sequence, file))
@@ -170,10 +171,6 @@ def _stamp(path: Path) -> object:
     if path.is_dir():
         return [_stamp(file) for file in sorted(path.iterdir()) if file.is_file()]
     return (path.name, path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else str(path)
-
-
-def _libraries() -> tuple[str, str]:
-    return version("mot-plugins"), version("ultralytics")
 
 
 def _digest(*parts: object) -> str:

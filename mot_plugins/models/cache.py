@@ -36,9 +36,10 @@ def _source(name: Name) -> Path:
 @lru_cache(maxsize=4)
 def _session(name: Name, source: Path, device: torch.device) -> Any:
     try:
-        return runtime.open_session(_kept(name, source), device, threads=1)
+        model: Path | bytes = _kept(name, source)
     except OSError:  # a container's home may be read-only
-        return runtime.open_session(_rewrite(name, source), device, threads=1)
+        model = _rewrite(name, source)
+    return runtime.open_session(model, device, threads=1)
 
 
 def _kept(name: Name, source: Path) -> Path:
