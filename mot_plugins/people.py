@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mot_plugins.library.shelf import Shelf
 
 _MAX_NAME = 200
+_FORCE = "pass --force (force=True in Python)"
 _ENROLL_SEPARATION = 4.5  # stricter than tracking: a name on the wrong person is hard to notice
 
 
@@ -139,10 +140,9 @@ class People:
             if one == other:
                 raise InputError(f"{first} and {second} are one person already")
             if not force and not gallery.can_merge(one, other):
-                raise InputError(
-                    f"{first} and {second} were seen together, were split, or have different "
-                    "names: force the merge if they are one person all the same"
-                )
+                apart = other in gallery.identities[one].apart
+                why = "were seen together or split" if apart else "have different names"
+                raise InputError(f"{first} and {second} {why}: if they are one person, {_FORCE}")
             return gallery.merge(one, other)
 
     def split(self, id: int) -> None:
@@ -205,7 +205,7 @@ def _check_photos(gallery: Gallery, vectors: np.ndarray, id: int | None, name: s
         unlike = gallery.calibration.prior_spread and nearest > gallery.calibration.limit(1.5)
         if other or unlike:
             seems = f"shows {other}" if other else f"is unlike the other views of {name}"
-            raise InputError(f"photograph {number} {seems}: force it if it is of {name}")
+            raise InputError(f"photograph {number} {seems}: if it is of {name}, {_FORCE}")
 
 
 def _checked(name: str) -> str:

@@ -79,6 +79,8 @@ def read(tracker: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"no tracker or file is named '{tracker}': {suggest(path.stem, KINDS)}")
     try:
         keys = yaml.safe_load(path.read_bytes())
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"{path} is not UTF-8 text: save it as that") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(keys, dict) or "tracker_type" not in keys:

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -260,6 +261,8 @@ def test_name_merge_split_and_forget_from_the_command_line(path, capsys):
     assert lines[1].split()[1] == "Zoë"
     assert lines[1].endswith("3")
 
+    status, text = memory(capsys, "forget", path, 3)
+    assert status == 1 and "3 is merged into Zoë (1)" in text
     assert memory(capsys, "split", path, 3)[0] == 0
     assert [(person.id, person.name) for person in People(path)] == [
         (1, None),
@@ -277,6 +280,22 @@ def test_name_merge_split_and_forget_from_the_command_line(path, capsys):
     assert visit(path, [2]) == {2: 4}
 
 
+def test_swapped_arguments_of_enroll_make_no_file(path, capsys):
+    status, text = memory(capsys, "enroll", path.with_name("Ann"), path, "ann.jpg")
+    assert status == 1 and "FILE NAME PHOTO" in text
+    assert not list(path.parent.glob("Ann*"))
+
+
+def test_the_saving_thread_is_never_the_last_to_hold_a_memory(path):
+    """Python aborts if it exits while such a thread frees tensors."""
+    people = People(path)
+    store = weakref.ref(people.store)
+    people.store.changed()
+    del people
+    gc.collect()
+    assert store() is None
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -288,6 +307,7 @@ def test_name_merge_split_and_forget_from_the_command_line(path, capsys):
         (["merge", 1, 2], "seen together"),
         (["split", 2], "was not merged"),
         (["enroll", "Bob", __file__], "not a picture"),
+        (["enroll", "Bob", "."], "not a file"),
     ],
 )
 def test_a_wrong_edit_changes_nothing(path, capsys, arguments, message):

@@ -4,12 +4,13 @@ import argparse
 from itertools import groupby
 from typing import Any
 
+from mot_plugins.cli.running import counted
 from mot_plugins.startup import quick_imports
 
 
 def add_command(commands: Any) -> None:
     parser = commands.add_parser("find", help="list where in a library a photograph's person is")
-    parser.add_argument("photo", metavar="PHOTO", help="a picture of one person")
+    parser.add_argument("photo", metavar="PHOTO", help="a picture of one person, or their name")
     parser.add_argument("--memory", required=True, metavar="FILE", help="as given to `index`")
     parser.set_defaults(run=run)
 
@@ -20,12 +21,12 @@ def run(args: argparse.Namespace) -> int:
 
     found = find(args.photo, args.memory)
     if not found:
-        print(f"The person in {args.photo} does not appear in the library.")
+        print(f"{args.photo}: this person does not appear in the library.")
     found.sort(key=lambda each: each.id)
     for (id, name), own in groupby(found, lambda each: (each.id, each.name)):
         videos = [list(spans) for _, spans in groupby(own, lambda each: each.video)]
         who = f"{name} (id {id})" if name else f"Person {id}"
-        print(f"{who} appears in {len(videos):,} video{'s' * (len(videos) > 1)}:")
+        print(f"{who} appears in {counted(len(videos), 'video')}:")
         for spans in videos:
             given = " ".join(map(str, spans[0].given))
             print(f"  {_printable(spans[0].video)}" + (f" (merged: {given})" if given else ""))

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from mot_plugins.cli.running import INCOMPLETE, progress_bar
+from mot_plugins.cli.running import INCOMPLETE, counted, progress_bar
 from mot_plugins.startup import quick_imports
 
 
@@ -47,7 +47,8 @@ def run(args: argparse.Namespace) -> int:
         raise
     finally:
         signal.signal(signal.SIGTERM, before)
-    print(f"{summary.videos:,} videos, {summary.tracked:,} tracked now: {summary.people:,} people")
+    people = counted(summary.people, "person", "people")
+    print(f"{counted(summary.videos, 'video')}, {summary.tracked:,} tracked now: {people}")
     if summary.report.exists():
         print(f"Wrote {summary.report.parent}: {summary.appearances.name}, {summary.report.name}")
     for state, videos in ("left out", summary.failed), ("indexed in part", summary.damaged):

@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.metadata import version
 from typing import NoReturn
 
 from mot_plugins.errors import InputError, SetupError
@@ -32,6 +33,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="mot-plugins", description="Track people and objects with one id each.")
+    parser.add_argument("--version", action="version", version=version("mot-plugins"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in COMMANDS:
         import_module(f"mot_plugins.cli.{name}").add_command(commands)

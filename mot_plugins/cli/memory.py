@@ -1,6 +1,7 @@
 """`mot-plugins memory`: list and edit the people in a memory file."""
 
 import argparse
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -79,6 +80,8 @@ def _name(people: "People", args: argparse.Namespace) -> str:
 
 
 def _enroll(people: "People", args: argparse.Namespace) -> str:
+    if not args.file.exists() and os.path.isfile(args.name):  # noqa: PTH113 (which never raises)
+        raise InputError(f"{args.name} is a file and {args.file} is none: give FILE NAME PHOTO...")
     id = people.enroll(args.name, args.photos, args.reid, args.force)
     return f"{people.name(id)} has the id {id}"
 
@@ -95,5 +98,11 @@ def _split(people: "People", args: argparse.Namespace) -> str:
 
 def _forget(people: "People", args: argparse.Namespace) -> str:
     id = people.id_of(args.who)
+    who = f"{name} ({id})" if (name := people.name(id)) else id
+    if isinstance(args.who, int) and args.who != id:
+        raise InputError(
+            f"{args.who} is merged into {who}: forget {id} to remove them altogether, "
+            f"or split {args.who} off first"
+        )
     people.forget(id)
-    return f"{id} is forgotten"
+    return f"{who} is forgotten"

@@ -37,6 +37,10 @@ def new_folder(name: str) -> Path:
     return next(path for path in paths if not path.exists())
 
 
+def counted(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or f'{one}s'}"
+
+
 def progress_bar(items: Iterable[Any] | None, label: str, total: int | None, **options: Any) -> Any:
     from tqdm import tqdm
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
-from mot_plugins.cli.running import Stop, add_output, add_source, new_folder, summarise
+from mot_plugins.cli.running import Stop, add_output, add_source, counted, new_folder, summarise
 from mot_plugins.startup import quick_imports, spare_cores
 
 if TYPE_CHECKING:
@@ -83,9 +83,9 @@ def run(args: argparse.Namespace) -> int:
     ids = sorted(set(recording.table.ids.tolist()))
     names = sorted({name for identity in ids if (name := people.name(identity))})
     print(
-        f"{len(recording.times):,} frames at {speed:,.0f} a second: {len(ids):,} ids, "
-        f"{merges:,} merges, {len(recording.cuts):,} cuts"
-        + (f"\nNamed: {', '.join(names)}" if names else "")
+        f"{counted(len(recording.times), 'frame')} at {speed:,.0f} a second: "
+        f"{counted(len(ids), 'id')}, {counted(merges, 'merge')}, "
+        f"{counted(len(recording.cuts), 'cut')}" + (f"\nNamed: {', '.join(names)}" if names else "")
     )
     status = summarise(outputs, partial, stop)
     if failure:

@@ -28,7 +28,7 @@ class Appearance:
 
 
 def find(photo: Photo, memory: str | os.PathLike[str]) -> list[Appearance]:
-    """The appearances of the person in a photograph (a path or a BGR array), by video and time."""
+    """A person's appearances, by video and time. `photo` is a path, a BGR array or their name."""
     path = Path(memory).expanduser().resolve()
     contents = file.read(path) if path.is_file() else file.Contents()
     if not contents.linked or not contents.reid:
@@ -38,9 +38,13 @@ def find(photo: Photo, memory: str | os.PathLike[str]) -> list[Appearance]:
         raise InputError(
             f"{shelf.folder} has no result for {lost[0]}: put that folder back, or run index again"
         )
-    describer = Describer(contents.reid, None, torch.device("cpu"))
-    describer.bind(contents, memory)
-    ids = set(look_up(gallery, describe_photo(describer, photo), SEPARATION))
+    named = {each.name: id for id, each in gallery.identities.items()}
+    if isinstance(photo, str) and photo in named and not Path(photo).is_file():
+        ids = {named[photo]}
+    else:
+        describer = Describer(contents.reid, None, torch.device("cpu"))
+        describer.bind(contents, memory)
+        ids = set(look_up(gallery, describe_photo(describer, photo), SEPARATION))
     found = []
     for video in shelf.videos(ids):
         assert video.file

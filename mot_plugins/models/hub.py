@@ -51,9 +51,11 @@ def fetch(model: Published) -> Path:
     try:
         path = Path(hf_hub_download(model.repository, model.name, revision=model.revision))
     except Exception as error:  # the hub's errors and its HTTP client's share no base class
+        folder = os.environ.get("MOT_PLUGINS_MODELS")
         raise SetupError(
             f"cannot download {model.name} ({type(error).__name__}): get it from "
             f"huggingface.co/{model.repository} and set MOT_PLUGINS_MODELS to its folder"
+            + (f"; it is not in {folder}, which that names now" if folder else "")
         ) from error
     return _verified(path, model)
 

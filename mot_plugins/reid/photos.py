@@ -1,6 +1,7 @@
 """Describing the one subject of a photograph."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +18,8 @@ Photo = str | os.PathLike[str] | np.ndarray
 def describe_photo(describer: Describer, photo: Photo) -> np.ndarray:
     """A face backend describes the face that stands out; any other, the whole picture."""
     label = "the photograph" if isinstance(photo, np.ndarray) else photo
+    if not isinstance(photo, np.ndarray) and not Path(photo).is_file():
+        raise InputError(f"{photo} is not a file: give the path of a photograph")
     image = as_bgr(photo) if isinstance(photo, np.ndarray) else read_image(photo)
     if image is None:
         raise InputError(f"{label} is not a picture that can be read: save it as JPEG or PNG")

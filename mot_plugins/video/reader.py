@@ -225,7 +225,10 @@ class _Folder(Reader):
         self._files = sorted(images, key=_natural)
         self.length = len(self._files)
         if not self._files:
-            raise InputError(f"{folder} holds no images: give a video or the folder of its frames")
+            raise InputError(
+                f"{folder} holds no images: give a video or the folder of its frames, "
+                "or use `mot-plugins index` for a folder of videos"
+            )
 
     def _pictures(self) -> Iterator[tuple[float, np.ndarray]]:
         for index, file in enumerate(self._files):

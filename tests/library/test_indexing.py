@@ -198,6 +198,14 @@ def test_a_damaged_result_stops_no_edit_and_keeps_nobody_who_is_forgotten(index,
     assert casts(memory).keys() == {"e2", "s2/e3"}
 
 
+def test_a_named_person_is_found_by_their_name(index, memory):
+    index()
+    People(memory).rename(ann := id_of(ANN, memory), "Ann")
+    assert {each.id for each in mot_plugins.find("Ann", memory)} == {ann}
+    with pytest.raises(InputError, match="Anne is not a file"):
+        mot_plugins.find("Anne", memory)
+
+
 def test_a_result_of_a_later_version_is_left_alone(index, memory):
     index()
     later = file.pack({"format": result.FORMAT, "version": result.VERSION + 1}, {})
