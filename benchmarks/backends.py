@@ -18,7 +18,6 @@ from mot_plugins.boxes import centres
 from mot_plugins.models import hub
 from mot_plugins.settings import ULTRALYTICS_TRACKERS
 
-CELL = "{idf1:.1f}, {purity:.3f} ({final})"
 TIMM = "timm:resnet18.a1_in1k"
 
 
@@ -86,7 +85,7 @@ def faces(backends: dict[str, str]) -> None:
             for name in names
         ]
         for name, row in rows.items():
-            row[title] = CELL.format(**scenes.pooled([run[name] for run in runs]))
+            row[title] = scenes.CELL.format(**scenes.pooled([run[name] for run in runs]))
     print_table("Faces: IDF1, purity (ids after merges)", list(rows.values()))
 
 
@@ -100,7 +99,7 @@ def people(backends: dict[str, str]) -> None:
         trackers = {name: peer(name) for name in ULTRALYTICS_TRACKERS}
         trackers |= {f"renn, {name}": Tracker(reid=spec) for name, spec in backends.items()}
         for name, scores in scene.compare(trackers).items():
-            rows.setdefault(name, {"tracker": name})[title] = CELL.format(**scores)
+            rows.setdefault(name, {"tracker": name})[title] = scenes.CELL.format(**scores)
     print_table("Pedestrians: IDF1, purity (ids after merges)", list(rows.values()))
 
 

@@ -1,11 +1,15 @@
 """`renn` beside Ultralytics' trackers on edited video: the same detections and descriptors.
 
 Every tracker takes each frame in turn, so that a busy moment slows them all alike.
+Given folders of other videos, it scores `renn` alone on them, with their detections and
+with YuNet's.
 """
 
 import argparse
 import time
 from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -16,6 +20,7 @@ from benchmarks import scenes
 from benchmarks.common import data_folder, print_table
 from benchmarks.peers import TUNED, WITH_REID, inner, peer
 from mot_plugins import Detections, Tracker, Tracks, register_backend
+from mot_plugins.adapters.yunet import FaceDetector
 from mot_plugins.evaluation.metrics import Scores
 from mot_plugins.reid.sface import SFace
 from mot_plugins.settings import ULTRALYTICS_TRACKERS
@@ -77,10 +82,21 @@ def run(scene: scenes.Scene, seconds: dict[str, list[float]]) -> dict[str, Score
     }
 
 
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
+def alone(folders: list[Path]) -> None:
+    find, rows, results = FaceDetector(), [], defaultdict(list)
+    for folder in folders:
+        given = scenes.faces(folder)
+        found = replace(given, frames=lambda s=given: ((x, find(x)) for x, _ in s.frames()))
+        for title, scene in ("replayed detections", given), ("YuNet", found):
+            results[title].append(scene.compare({"": Tracker(names=scene.names)})[""])
+    columns = {title: [*each, scenes.pooled(each)] for title, each in results.items()}
+    for n, name in enumerate([*(folder.name for folder in folders), "all"]):
+        cells = {title: scenes.CELL.format(**each[n]) for title, each in columns.items()}
+        rows.append({"video": name, "people": columns["YuNet"][n]["people"]} | cells)
+    print_table("IDF1, purity (ids after merges)", rows)
+
+
+def beside_peers() -> None:
     results = {}
     seconds: dict[str, list[float]] = defaultdict(list)
     for title, names in scenes.FACE_SETS.items():
@@ -115,4 +131,9 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="*", type=Path, metavar="FOLDER")
+    folders = parser.parse_args().folders
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    alone(folders) if folders else beside_peers()

@@ -20,6 +20,7 @@ FACE_SETS = {
     "real clips": ("cards", "sofa", "flight", "office"),
     **{name: (name,) for name in ("restaged-tara", "restaged-westlife", "restaged-bbt03")},
 }
+CELL = "{idf1:.1f}, {purity:.3f} ({final})"
 FACES, PERSONS = {0: "face"}, {0: "person"}
 
 Frames = Iterator[tuple[np.ndarray, Detections]]
