@@ -125,6 +125,12 @@ def test_every_shipped_key_has_a_comment_and_a_valid_default(name):
     )
 
 
+def test_a_yaml_in_a_windows_code_page_gets_a_clear_error(tmp_path):
+    (tmp_path / "mine.yaml").write_bytes("tracker_type: renn # café".encode("cp1252"))
+    with pytest.raises(InputError, match="not UTF-8"):
+        mot_plugins.config(tmp_path / "mine.yaml")
+
+
 def test_importing_the_package_and_asking_for_help_load_nothing_heavy():
     code = (
         "import sys, mot_plugins.cli.main as cli\n"

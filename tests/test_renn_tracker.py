@@ -208,6 +208,21 @@ def test_a_track_that_passes_to_a_known_lookalike_takes_their_id():
     assert step(tracker, [Actor(0, 20)], place=1) == {0: 2}
 
 
+@pytest.mark.parametrize(("frames", "merges"), [(0, {2: 1}), (5, {})])
+def test_a_merge_of_two_known_people_needs_more_after_many_views(frames, merges):
+    looks = [None]
+    tracker = face_like(looks)
+    for place in (0, 1):
+        looks[0] = np.eye(256)[place]
+        step(tracker, [Actor(0, 20)], place)
+    looks[0] = apart(1.3 * np.exp(-0.06 * 3.2), 0, np.eye(256)[1])
+    play(tracker, [[Actor(0, 20)]] * frames)
+    assert tracker.people.merges == {}
+    looks[0] = apart(1.3 * np.exp(-0.06 * 4.4), 0, np.eye(256)[1])
+    play(tracker, [[Actor(0, 20)]] * 700)
+    assert tracker.people.merges == merges
+
+
 @pytest.mark.parametrize(("margin", "stored"), [(0.1, 1), (0.5, 2)])
 def test_a_sharp_view_that_only_just_matches_is_not_stored(margin, stored):
     look = [np.eye(256)[0]]

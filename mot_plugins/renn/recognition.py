@@ -129,7 +129,8 @@ def _choose(
 
 def _proves_one(gallery: Gallery, subject: Subject, rival: int, margin: float) -> bool:
     """Whether a subject that matches two known identities shows them to be one person."""
-    margin -= by_chance(subject.views)  # as for a new id
+    if gallery.calibration.prior_spread:  # a stated scale has no caution built in
+        margin -= by_chance(subject.views)
     if margin < _TRUSTED or not subject.clear or not gallery.can_merge(subject.id, rival):
         return False
     # More is at stake when a well-known id would give way to an older one that was hardly seen.
