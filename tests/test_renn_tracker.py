@@ -169,23 +169,6 @@ def test_a_match_that_is_taken_back_leaves_no_view_under_either_id():
     assert [person.descriptors for person in tracker.people] == [1, 1]
 
 
-def test_a_match_that_is_taken_back_leaves_its_id_free_to_merge():
-    looks = [np.eye(256)[0], np.eye(256)[2]]
-    tracker = face_like(looks)
-    step(tracker, [Actor(0, 20)])
-    # A lookalike takes the id, beside its owner who cannot be made out.
-    looks[0] = apart(1.07, 1)
-    both = [Actor(1, 20), Actor(0, 110)]
-    assert play(tracker, [both] * 10, place=1) == {1: {1}, 0: {2}}
-    looks[:] = apart(1.4, 1), apart(1, 2)
-    play(tracker, [both] * 40, place=1)
-    looks[1] = apart(0.5, 2)
-    play(tracker, [both] * 110, place=1)
-    assert step(tracker, both, place=1) == {1: 3, 0: 1}
-    with pytest.raises(mot_plugins.InputError, match="seen together"):
-        tracker.people.merge(1, 3)
-
-
 @pytest.mark.parametrize(("second", "ids"), [(1.3, [1, 2]), (1.13, [2, 3])])
 def test_a_soft_view_gets_no_relief_where_two_have_a_like_claim(second, ids):
     looks = [np.eye(256)[0]]

@@ -66,13 +66,6 @@ class Gallery:
             apart |= ids
             apart.remove(id)
 
-    def move_company(self, others: set[int], old: int, new: int) -> None:
-        """It was `new` who was seen with these others, and not `old`."""
-        for other in self.identities[old].apart.intersection(map(self.resolve, others)):
-            self.identities[other].apart.remove(old)
-            self.identities[old].apart.remove(other)
-            self.note_together({other, new})
-
     def can_merge(self, first: int, second: int) -> bool:
         """False for two who were seen together, or who have different names."""
         one, other = self.identities[first], self.identities[second]

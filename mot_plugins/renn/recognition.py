@@ -120,7 +120,6 @@ def _choose(
     elif _proves_one(gallery, subject, rival, min(margin, subject.margin)):
         subject.id = gallery.merge(subject.id, rival)
     elif not subject.origin and margin > max(subject.margin, 0):
-        gallery.move_company(subject.met, subject.id, rival)
         subject.id, subject.margin = rival, margin
         gallery.reassign(subject.source, rival)
     elif not subject.origin and subject.margin < _TRUSTED and own < subject.hold:
@@ -139,9 +138,8 @@ def _proves_one(gallery: Gallery, subject: Subject, rival: int, margin: float) -
 
 
 def _retract(gallery: Gallery, subject: Subject) -> None:
-    subject.origin = gallery.issue(subject.kind)
-    gallery.move_company(subject.met, subject.id, subject.origin)
-    subject.id, subject.margin = subject.origin, -math.inf
+    subject.id = subject.origin = gallery.issue(subject.kind)
+    subject.margin = -math.inf
 
 
 def _learn(gallery: Gallery, known: Sequence[Subject], viewed: Sequence[Subject]) -> None:

@@ -17,7 +17,6 @@ class Subject:
     origin: int = 0  # the new id that it was given, if it was not recognised
     margin: float = -math.inf  # deviations by which its best match so far beat the threshold
     hold: float = 0  # the evidence below which a match not yet sure is taken back
-    met: set[int] = field(default_factory=set)  # ids that only it has shown to be apart from its id
     classes: Counter[int] = field(default_factory=Counter)
     views: int = 0
     quality: float = 0  # of the latest view, from 0 to 1

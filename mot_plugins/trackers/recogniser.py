@@ -13,7 +13,6 @@ from mot_plugins.renn.file import Contents
 from mot_plugins.renn.gallery import Gallery
 from mot_plugins.renn.recognition import recognise
 from mot_plugins.renn.store import Store
-from mot_plugins.renn.subject import Subject
 from mot_plugins.settings import RennSettings
 from mot_plugins.trackers import views
 from mot_plugins.trackers.watch import Watch, choose
@@ -27,7 +26,7 @@ class Recogniser:
     def __init__(self, settings: RennSettings, describer: Describer, store: Store) -> None:
         self._settings, self._describer, self._store = settings, describer, store
         self._watches: dict[int, Watch] = {}  # by the linker's id
-        self._company: set[tuple[Subject, int]] = set()
+        self._company: set[int] = set()
         self._frame = 0
         self._next_expiry = 0.0
         self._contents: Contents | None = None
@@ -110,7 +109,7 @@ class Recogniser:
             memory.capacity = wanted if fits else max(wanted, memory.capacity or len(memory))
             self._contents, self._watches = contents, {}
         if contents.library:
-            contents.make_library()
+            gallery.memory.capacity = None
         return gallery
 
     def _describe(
@@ -140,14 +139,9 @@ class Recogniser:
         now = time.time()
         for watch in watches:
             gallery.identities[watch.subject.id].seen = now
-        company = {
-            (w.subject, w.subject.id) for w in watches if w.seen == self._frame and w.is_witness
-        }
+        company = {w.subject.id for w in watches if w.seen == self._frame and w.is_witness}
         if not company <= self._company:
-            ids = {id for _, id in company}
-            for subject, id in company:
-                subject.met |= ids - gallery.identities[id].apart - {id}
-            gallery.note_together(ids)
+            gallery.note_together(company)
         self._company = company
 
     def _expire(self, contents: Contents, watches: Iterable[Watch]) -> None:
