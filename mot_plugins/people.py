@@ -82,7 +82,7 @@ class People:
         with self.store.lock:
             self.store.refresh()
             if isinstance(who, str):
-                names = self._names()
+                names = self._gallery.names()
                 if who not in names:
                     hint = suggest(who, list(names)[:20]) if names else "nobody has a name yet"
                     raise InputError(f"nobody is named {who!r}: {hint}")
@@ -96,7 +96,7 @@ class People:
         name = None if name is None else _checked(name)
         with self._editing() as gallery:
             id = self.id_of(who)
-            if name and (other := self._names().get(name, id)) != id:
+            if name and (other := gallery.names().get(name, id)) != id:
                 raise InputError(f"{other} is named {name!r}: merge the two, or use another name")
             gallery.identities[id].name = name
 
@@ -123,7 +123,7 @@ class People:
         vectors = np.stack([describe_photo(describer, photo) for photo in photos])
         with self._editing() as gallery:
             describer.bind(self.store.contents, self.store.path)
-            id = self._names().get(name)
+            id = gallery.names().get(name)
             if not force:
                 _check_photos(gallery, vectors, id, name)
             id = id or _shown(gallery, vectors)
@@ -166,9 +166,6 @@ class People:
     @property
     def _gallery(self) -> Gallery:
         return self.store.contents.gallery
-
-    def _names(self) -> dict[str, int]:
-        return {each.name: id for id, each in self._gallery.identities.items() if each.name}
 
     @contextmanager
     def _editing(self) -> Iterator[Gallery]:

@@ -38,7 +38,7 @@ def find(photo: Photo, memory: str | os.PathLike[str]) -> list[Appearance]:
         raise InputError(
             f"{shelf.folder} has no result for {lost[0]}: put that folder back, or run index again"
         )
-    named = {each.name: id for id, each in gallery.identities.items()}
+    named = gallery.names()
     if isinstance(photo, str) and photo in named and not Path(photo).is_file():
         ids = {named[photo]}
     else:

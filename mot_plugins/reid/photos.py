@@ -17,12 +17,10 @@ Photo = str | os.PathLike[str] | np.ndarray
 
 def describe_photo(describer: Describer, photo: Photo) -> np.ndarray:
     """A face backend describes the face that stands out; any other, the whole picture."""
-    label = "the photograph" if isinstance(photo, np.ndarray) else photo
-    if not isinstance(photo, np.ndarray) and not Path(photo).is_file():
-        raise InputError(f"{photo} is not a file: give the path of a photograph")
-    image = as_bgr(photo) if isinstance(photo, np.ndarray) else read_image(photo)
-    if image is None:
-        raise InputError(f"{label} is not a picture that can be read: save it as JPEG or PNG")
+    if isinstance(photo, np.ndarray):
+        label, image = "the photograph", as_bgr(photo)
+    else:
+        label, image = str(photo), _read(photo)
     subject = Detections([[0, 0, *image.shape[1::-1]]])
     if isinstance(describer.backend, FaceBackend):
         subject = _main_face(describer.backend, image, label)
@@ -30,6 +28,14 @@ def describe_photo(describer: Describer, photo: Photo) -> np.ndarray:
     if not view:
         raise InputError(f"{describer.spec} cannot describe {label}: use a clearer photograph")
     return view.vector
+
+
+def _read(path: str | os.PathLike[str]) -> np.ndarray:
+    if not Path(path).is_file():
+        raise InputError(f"{path} is not a file: give the path of a photograph")
+    if (image := read_image(path)) is None:
+        raise InputError(f"{path} is not a picture that can be read: save it as JPEG or PNG")
+    return image
 
 
 def _main_face(backend: FaceBackend, image: np.ndarray, label: object) -> Detections:

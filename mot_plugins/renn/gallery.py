@@ -47,6 +47,9 @@ class Gallery:
             id = self.merges[id]
         return id
 
+    def names(self) -> dict[str, int]:
+        return {each.name: id for id, each in self.identities.items() if each.name}
+
     def trim(self, present: Collection[int] = ()) -> None:
         """Get back within the capacity. Named people are never evicted; the `present` keep ids."""
         named = (id for id, identity in self.identities.items() if identity.name)
