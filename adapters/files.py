@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mot_plugins.boxes import centres, sizes
-from mot_plugins.detections import Detections
-from mot_plugins.errors import InputError
+from mot_plugins.core.boxes import centres, sizes
+from mot_plugins.core.detections import Detections
+from mot_plugins.core.errors import InputError
 from mot_plugins.evaluation.readers import checked_boxes, checked_frames, load_struct
 from mot_plugins.evaluation.text import read_rows
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mot_plugins.detections import Detections
+from mot_plugins.core.detections import Detections
 
 
 def from_insightface(faces: Sequence[Mapping[str, Any]]) -> Detections:

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, cast
 
-from mot_plugins.detections import Detections, Tracks
-from mot_plugins.errors import InputError, require
+from mot_plugins.core.detections import Detections, Tracks
+from mot_plugins.core.errors import InputError, require
 
 if TYPE_CHECKING:
     import supervision

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mot_plugins.detections import Detections
-from mot_plugins.errors import InputError
+from mot_plugins.core.detections import Detections
+from mot_plugins.core.errors import InputError
 
 if TYPE_CHECKING:
     from ultralytics.engine.results import Results

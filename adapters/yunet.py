@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 import torch
 
-from mot_plugins.boxes import iou, sizes, to_xywh
-from mot_plugins.detections import Detections
-from mot_plugins.frames import crop
-from mot_plugins.models import cache, runtime
+from mot_plugins.core.boxes import iou, sizes, to_xywh
+from mot_plugins.core.detections import Detections
+from mot_plugins.core.devices import resolve_device
+from mot_plugins.core.frames import crop
+from mot_plugins.models import cache
 
 _STRIDE = 32
 _SIZE = 640  # the long side that close-ups need: YuNet misses faces over about 400 pixels
@@ -27,7 +28,7 @@ class FaceDetector:
     """Finds faces and their five landmarks, without Ultralytics."""
 
     def __init__(self, device: str | torch.device = "cpu") -> None:
-        self._session = cache.shared_session("yunet", runtime.resolve_device(device))
+        self._session = cache.shared_session("yunet", resolve_device(device))
 
     def __call__(self, frame: np.ndarray, size: int | None = None) -> Detections:
         """`size` is the long side to which the BGR frame is scaled.

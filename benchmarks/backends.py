@@ -14,9 +14,9 @@ from benchmarks import scenes
 from benchmarks.common import data_folder, print_table
 from benchmarks.peers import peer
 from mot_plugins import Detections, Tracker, register_backend
-from mot_plugins.boxes import centres
+from mot_plugins.core.boxes import centres
+from mot_plugins.core.settings import ULTRALYTICS_TRACKERS
 from mot_plugins.models import hub
-from mot_plugins.settings import ULTRALYTICS_TRACKERS
 
 TIMM = "timm:resnet18.a1_in1k"
 

@@ -20,10 +20,10 @@ from benchmarks.common import data_folder, print_table
 from benchmarks.scenes import pedestrians
 from mot_plugins import Tracker, Tracks
 from mot_plugins.adapters.files import read_detections
+from mot_plugins.core.settings import ULTRALYTICS_TRACKERS
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.metrics import pool, score
-from mot_plugins.settings import ULTRALYTICS_TRACKERS
-from mot_plugins.table import Table
-from mot_plugins.yolo import BuiltinLinker
+from mot_plugins.integrations.yolo import BuiltinLinker
 
 MOT15 = ("PETS09-S2L1", "TUD-Campus", "TUD-Stadtmitte")
 FASTER_RCNN = "det_frcnn_sort.txt"

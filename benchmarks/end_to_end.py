@@ -26,7 +26,7 @@ import numpy as np
 import psutil
 
 from benchmarks.common import data_folder, print_table
-from mot_plugins.startup import spare_cores
+from mot_plugins.core.startup import spare_cores
 from mot_plugins.video.reader import open_source
 from mot_plugins.video.writer import Writer
 

@@ -19,11 +19,11 @@ import numpy as np
 from benchmarks.common import data_folder, print_table
 from mot_plugins import Tracker
 from mot_plugins.adapters.files import read_detections
-from mot_plugins.boxes import iou, sizes
+from mot_plugins.core.boxes import iou, sizes
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.comparison import compare
 from mot_plugins.evaluation.metrics import score, visits
 from mot_plugins.evaluation.table import read_table, write_table
-from mot_plugins.table import Table
 
 
 def main() -> None:

@@ -21,10 +21,10 @@ from benchmarks.common import data_folder, print_table
 from benchmarks.peers import TUNED, WITH_REID, inner, peer
 from mot_plugins import Detections, Tracker, Tracks, register_backend
 from mot_plugins.adapters.yunet import FaceDetector
+from mot_plugins.core.settings import ULTRALYTICS_TRACKERS
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.metrics import Scores
 from mot_plugins.reid.sface import SFace
-from mot_plugins.settings import ULTRALYTICS_TRACKERS
-from mot_plugins.table import Table
 
 TIMED = "botsort + sface"
 

@@ -23,19 +23,19 @@ import torch
 from benchmarks.common import data_folder, print_table
 from mot_plugins import InputError, index
 from mot_plugins.adapters.yunet import FaceDetector
+from mot_plugins.core.settings import RennSettings, load
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.metrics import score
 from mot_plugins.evaluation.table import read_table
-from mot_plugins.library.linking import link
+from mot_plugins.identity.gallery import Gallery
+from mot_plugins.identity.linking import link
+from mot_plugins.identity.voting import look_up
 from mot_plugins.library.search import SEPARATION
-from mot_plugins.library.shelf import Shelf
 from mot_plugins.reid.describer import Describer
 from mot_plugins.reid.photos import describe_photo
 from mot_plugins.reid.sface import SFace
-from mot_plugins.renn import file
-from mot_plugins.renn.gallery import Gallery
-from mot_plugins.renn.voting import look_up
-from mot_plugins.settings import RennSettings, load
-from mot_plugins.table import Table
+from mot_plugins.store import file
+from mot_plugins.store.shelf import Shelf
 
 REPLAY = "det/det.txt"
 WIDTH = 128  # as for SFace

@@ -18,13 +18,13 @@ import torch
 from benchmarks import scenes
 from benchmarks.common import data_folder, print_table
 from mot_plugins import Tracker, Tracks
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.metrics import score
-from mot_plugins.renn import file
-from mot_plugins.renn.gallery import Gallery
-from mot_plugins.renn.recognition import recognise
-from mot_plugins.renn.store import store_for
-from mot_plugins.renn.subject import Subject
-from mot_plugins.table import Table
+from mot_plugins.identity.gallery import Gallery
+from mot_plugins.identity.recognition import recognise
+from mot_plugins.identity.subject import Subject
+from mot_plugins.store import file
+from mot_plugins.store.store import store_for
 
 
 def open_world() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mot_plugins import Detections, Tracker, from_ultralytics
-from mot_plugins.boxes import iou
+from mot_plugins.core.boxes import iou
 from mot_plugins.reid.backend import Backend
 
 WITH_REID = ("botsort", "deepocsort", "tracktrack")

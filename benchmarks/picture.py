@@ -8,8 +8,8 @@ import numpy as np
 
 from mot_plugins import Detections, track
 from mot_plugins.cli.main import main as demo
-from mot_plugins.colours import colour
-from mot_plugins.staging import RATE, staged_clip
+from mot_plugins.cli.staging import RATE, staged_clip
+from mot_plugins.core.colours import colour
 
 LABEL = {"boxstyle": "round,pad=0.1", "fc": "white", "ec": "none"}
 TRACKERS = {"renn": "renn", "tracktrack": "Ultralytics' default tracker"}

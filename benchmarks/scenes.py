@@ -10,10 +10,10 @@ import numpy as np
 
 from mot_plugins import Detections, Tracker
 from mot_plugins.adapters.files import read_detections
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.metrics import Scores, pool, score
 from mot_plugins.evaluation.table import read_table
-from mot_plugins.recording import apply_merges
-from mot_plugins.table import Table
+from mot_plugins.store.recording import apply_merges
 from mot_plugins.video.reader import open_source
 
 FACE_SETS = {

@@ -20,10 +20,10 @@ import torch
 
 from benchmarks.common import data_folder, print_table
 from mot_plugins import ObjectTracker
-from mot_plugins.boxes import from_xywh, to_xywh
+from mot_plugins.core.boxes import from_xywh, to_xywh
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.metrics import score_single
 from mot_plugins.evaluation.table import read_table
-from mot_plugins.table import Table
 from mot_plugins.video.reader import open_source
 
 

@@ -16,7 +16,7 @@ import torch
 
 from benchmarks.common import print_table
 from mot_plugins import Detections, Tracker
-from mot_plugins.settings import KINDS
+from mot_plugins.core.settings import KINDS
 
 PLACES, SIDE = 4, 32
 

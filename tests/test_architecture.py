@@ -28,7 +28,7 @@ def test_no_module_imports_a_higher_layer_or_in_a_circle():
     rows = re.findall(r"(?m)^\| (`.*?) \|", table)
     depth = {name: n for n, row in enumerate(rows) for name in re.findall(r"`(\w+)", row)}
     graph = {name: imports(ast.parse(path.read_bytes())) for name, path in FILES.items()}
-    assert "trackers.tracker" in graph["pipeline"]
+    assert "pipeline.tracker" in graph["pipeline.loop"]
     for name, used in graph.items():
         for other in used:
             assert depth[other.split(".")[0]] >= depth[name.split(".")[0]], (name, other)

@@ -8,9 +8,10 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from mot_plugins import InputError, Tracker, detectors
+from mot_plugins import InputError, Tracker
 from mot_plugins.benchmark.suite import find_sequences
 from mot_plugins.cli.main import main
+from mot_plugins.pipeline import detectors
 from mot_plugins.video.reader import open_source
 from mot_plugins.video.writer import Writer
 

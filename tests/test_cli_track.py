@@ -10,11 +10,11 @@ import pytest
 from clips import camera, encode, portrait, scenes, truncate
 
 from mot_plugins import Tracker
-from mot_plugins.boxes import centres
 from mot_plugins.cli.main import main
-from mot_plugins.colours import colour
+from mot_plugins.core.boxes import centres
+from mot_plugins.core.colours import colour
 from mot_plugins.evaluation.table import read_table
-from mot_plugins.people import People
+from mot_plugins.store.people import People
 from mot_plugins.video.reader import open_source
 from mot_plugins.video.writer import Writer
 

@@ -6,9 +6,9 @@ from scipy.io import savemat
 
 from mot_plugins import InputError, Tracker
 from mot_plugins.adapters.files import read_detections
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.metrics import score
 from mot_plugins.evaluation.table import read_table
-from mot_plugins.table import Table
 
 
 def read(tmp_path, text):

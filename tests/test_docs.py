@@ -10,7 +10,7 @@ import yaml
 from clips import encode, portrait
 
 from mot_plugins.cli.main import main
-from mot_plugins.settings import KINDS, shipped
+from mot_plugins.core.settings import KINDS, shipped
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -21,8 +21,8 @@ from stage import Colours, Planted, draw, play, walk, write_video
 import mot_plugins
 from mot_plugins import Detections, InputError, People, SetupError, Tracker
 from mot_plugins.cli.main import main
-from mot_plugins.renn import file
 from mot_plugins.renn.memory import Memory
+from mot_plugins.store import file
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ sys.stdin.read()
 @pytest.mark.parametrize("way", ["end", "break", "loop", "collected", "released"])
 def test_model_track_saves_however_it_is_left(tmp_path, monkeypatch, way):
     monkeypatch.setattr(
-        "mot_plugins.renn.store._SAVE_AFTER",
+        "mot_plugins.store.store._SAVE_AFTER",
         1000 if way in ("end", "collected", "released") else 0.01,
     )
     path, planted, script = tmp_path / "cast.mem", Planted(), walk([0], 2) + walk([0, 1], 4)

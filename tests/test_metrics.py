@@ -7,12 +7,12 @@ import motmetrics
 import numpy as np
 import pytest
 
-from mot_plugins.boxes import from_xywh, iou
-from mot_plugins.errors import InputError
+from mot_plugins.core.boxes import from_xywh, iou
+from mot_plugins.core.errors import InputError
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation import matching, metrics
 from mot_plugins.evaluation.hota import sequence
 from mot_plugins.evaluation.metrics import pool, score, score_single
-from mot_plugins.table import Table
 
 
 def table(*rows):

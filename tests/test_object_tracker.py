@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from mot_plugins import InputError, ObjectTracker, SetupError
-from mot_plugins.boxes import from_xywh, iou
+from mot_plugins.core.boxes import from_xywh, iou
 from mot_plugins.odl import encoders, learners
 from mot_plugins.odl.online import ReservoirSVM, RunningSVM
 from mot_plugins.odl.struck import Struck

@@ -11,11 +11,11 @@ import torch
 
 import mot_plugins
 from mot_plugins import Detections, Tracker
-from mot_plugins.boxes import iou
+from mot_plugins.core.boxes import iou
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.metrics import pool, score
 from mot_plugins.evaluation.table import read_table
 from mot_plugins.reid.odl import OdlBackend
-from mot_plugins.table import Table
 
 
 @cache

@@ -8,12 +8,13 @@ import pytest
 from clips import encode, portrait, scenes, truncate
 
 import mot_plugins
-from mot_plugins import Detections, InputError, SetupError, Tracks, detectors
-from mot_plugins.colours import colour
-from mot_plugins.people import People
-from mot_plugins.pipeline import Pipeline, Step
-from mot_plugins.recording import apply_merges, record
-from mot_plugins.table import Table
+from mot_plugins import Detections, InputError, SetupError, Tracks
+from mot_plugins.core.colours import colour
+from mot_plugins.core.table import Table
+from mot_plugins.pipeline import detectors
+from mot_plugins.pipeline.loop import Pipeline, Step
+from mot_plugins.store.people import People
+from mot_plugins.store.recording import apply_merges, record
 from mot_plugins.video.drawing import draw_tracks
 
 

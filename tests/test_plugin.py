@@ -16,9 +16,9 @@ from ultralytics import YOLO
 import mot_plugins
 from mot_plugins import InputError, SetupError
 from mot_plugins.adapters.yunet import FaceDetector
-from mot_plugins.files import digest
+from mot_plugins.core.files import digest
+from mot_plugins.core.settings import KINDS, shipped
 from mot_plugins.models import hub
-from mot_plugins.settings import KINDS, shipped
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import torch
 from clips import portrait
 
 from mot_plugins import Detections
-from mot_plugins.errors import InputError
+from mot_plugins.core.errors import InputError
 from mot_plugins.evaluation.table import read_table
 from mot_plugins.reid import odl
 from mot_plugins.reid.backend import Backend, Learned

@@ -7,8 +7,8 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
-from mot_plugins.renn.calibration import Calibration
-from mot_plugins.renn.gallery import Gallery
+from mot_plugins.identity.calibration import Calibration
+from mot_plugins.identity.gallery import Gallery
 from mot_plugins.renn.matching import reverse_nearest
 from mot_plugins.renn.memory import LAST, MIN_ELIGIBILITY, PINNED, Memory
 from mot_plugins.renn.paper import PaperMemory

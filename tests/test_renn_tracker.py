@@ -11,9 +11,9 @@ from ultralytics import YOLO
 import mot_plugins
 from mot_plugins import Detections, Tracker
 from mot_plugins.adapters.files import read_detections
-from mot_plugins.boxes import iou
+from mot_plugins.core.boxes import iou
+from mot_plugins.core.settings import ULTRALYTICS_TRACKERS
 from mot_plugins.evaluation.table import read_table
-from mot_plugins.settings import ULTRALYTICS_TRACKERS
 
 
 class Given:

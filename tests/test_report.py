@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from mot_plugins.cli.main import main
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.table import write_table
 from mot_plugins.report.appearances import Video, write_appearances
 from mot_plugins.report.page import write_report
-from mot_plugins.table import Table
 from mot_plugins.video.writer import Writer
 
 NAMES = {1: "<b>Ann", 2: "=1+1", 3: "</script><script>document.title='ran'</script>Zoë"}

@@ -8,7 +8,7 @@ from stage import play, walk
 
 import mot_plugins
 from mot_plugins import People, Tracker
-from mot_plugins.files import digest
+from mot_plugins.core.files import digest
 
 STORED = Path(__file__).with_name("stored")
 

@@ -13,17 +13,18 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from mot_plugins import detectors, settings
 from mot_plugins.adapters.files import read_detections
 from mot_plugins.benchmark.suite import Sequence
-from mot_plugins.detections import Detections
-from mot_plugins.errors import InputError
+from mot_plugins.core import settings
+from mot_plugins.core.detections import Detections
+from mot_plugins.core.devices import resolve_device
+from mot_plugins.core.errors import InputError
+from mot_plugins.core.files import replace_file
+from mot_plugins.core.table import Table, format_rows
 from mot_plugins.evaluation.table import read_table
-from mot_plugins.files import replace_file
-from mot_plugins.models.runtime import resolve_device
-from mot_plugins.pipeline import Pipeline
-from mot_plugins.table import Table, format_rows
-from mot_plugins.trackers.tracker import Tracker
+from mot_plugins.pipeline import detectors
+from mot_plugins.pipeline.loop import Pipeline
+from mot_plugins.pipeline.tracker import Tracker
 from mot_plugins.video.reader import open_source
 
 

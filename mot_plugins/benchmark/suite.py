@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from mot_plugins.errors import InputError
+from mot_plugins.core.errors import InputError
 from mot_plugins.video.reader import VIDEO_SUFFIXES
 
 # The paper's name for each Music video, under what its files are called.

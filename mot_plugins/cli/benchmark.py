@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mot_plugins.errors import InputError, require
+from mot_plugins.core.errors import InputError, require
 
 if TYPE_CHECKING:
     from mot_plugins.benchmark.results import Row

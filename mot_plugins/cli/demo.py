@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from mot_plugins.cli.running import add_output, new_folder
 
 if TYPE_CHECKING:
-    from mot_plugins.detections import Detections
-    from mot_plugins.outputs import Outputs
-    from mot_plugins.table import Table
+    from mot_plugins.core.detections import Detections
+    from mot_plugins.core.table import Table
+    from mot_plugins.report.outputs import Outputs
 
 _STAGED = (
     "The clip is staged: camera moves over two photographs, with known boxes in place of a\n"
@@ -32,13 +32,12 @@ def run(args: argparse.Namespace) -> int:
     from tqdm import tqdm
     from ultralytics.utils import DEFAULT_CFG_DICT
 
+    from mot_plugins.cli.staging import LENGTH, RATE
+    from mot_plugins.core.table import Table, nameless
     from mot_plugins.evaluation.metrics import score
-    from mot_plugins.outputs import REPORT, VIDEO, Outputs
-    from mot_plugins.pipeline import Pipeline
-    from mot_plugins.recording import Recorder
-    from mot_plugins.report.appearances import nameless
-    from mot_plugins.staging import LENGTH, RATE
-    from mot_plugins.table import Table
+    from mot_plugins.pipeline.loop import Pipeline
+    from mot_plugins.report.outputs import REPORT, VIDEO, Outputs
+    from mot_plugins.store.recording import Recorder
     from mot_plugins.video.drawing import draw_label, draw_tracks
     from mot_plugins.video.writer import Writer
 
@@ -77,10 +76,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _stage(outputs: "Outputs") -> tuple[Path, "Table", dict[int, "Detections"]]:
     """Save the clip and its truth, on which `track` and `eval` can then be tried."""
-    from mot_plugins.detections import Detections
+    from mot_plugins.cli.staging import RATE, staged_clip
+    from mot_plugins.core.detections import Detections
+    from mot_plugins.core.table import Table
     from mot_plugins.evaluation.table import write_table
-    from mot_plugins.staging import RATE, staged_clip
-    from mot_plugins.table import Table
     from mot_plugins.video.writer import Writer
 
     present, detections = [], {}

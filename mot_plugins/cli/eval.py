@@ -8,12 +8,12 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mot_plugins.errors import InputError
+from mot_plugins.core.errors import InputError
 
 if TYPE_CHECKING:
+    from mot_plugins.core.table import Table
     from mot_plugins.evaluation.comparison import Comparison
     from mot_plugins.report.appearances import Video
-    from mot_plugins.table import Table
 
 
 def add_command(commands: Any) -> None:
@@ -81,10 +81,10 @@ def _watch(path: Path, table: "Table") -> "Video":
     """Read the video for its times and for pictures of the people."""
     import numpy as np
 
-    from mot_plugins.detections import Tracks
-    from mot_plugins.people import People
-    from mot_plugins.pipeline import Step
-    from mot_plugins.recording import Recorder
+    from mot_plugins.core.detections import Tracks
+    from mot_plugins.pipeline.loop import Step
+    from mot_plugins.store.people import People
+    from mot_plugins.store.recording import Recorder
     from mot_plugins.video.reader import open_source
 
     rows_of, recorder, nobody = table.by_frame(), Recorder(), People(None)

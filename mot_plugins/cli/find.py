@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from mot_plugins.cli.running import counted
-from mot_plugins.startup import quick_imports
+from mot_plugins.core.startup import quick_imports
 
 
 def add_command(commands: Any) -> None:

@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import Any
 
 from mot_plugins.cli.running import Stop, add_output, add_source, new_folder, summarise
-from mot_plugins.startup import quick_imports
+from mot_plugins.core.startup import quick_imports
 
 
 def add_command(commands: Any) -> None:
@@ -36,11 +36,11 @@ def run(args: argparse.Namespace) -> int:
     with quick_imports():
         import numpy as np
 
-        from mot_plugins.boxes import from_xywh
-        from mot_plugins.detections import Tracks
+        from mot_plugins.core.boxes import from_xywh
+        from mot_plugins.core.detections import Tracks
+        from mot_plugins.core.table import nameless
         from mot_plugins.odl.tracker import ObjectTracker
-        from mot_plugins.outputs import Outputs
-        from mot_plugins.report.appearances import nameless
+        from mot_plugins.report.outputs import Outputs
         from mot_plugins.video.ahead import ahead
         from mot_plugins.video.reader import open_source
 

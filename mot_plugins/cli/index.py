@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from mot_plugins.cli.running import INCOMPLETE, counted, progress_bar
-from mot_plugins.startup import quick_imports
+from mot_plugins.core.startup import quick_imports
 
 
 def add_command(commands: Any) -> None:
@@ -35,7 +35,7 @@ def add_command(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with quick_imports():
-        from mot_plugins.indexing import index
+        from mot_plugins.library.indexing import index
 
     keys = ("workers", "ray", "detector", "detections", "tracker", "reid", "device", "detect_every")
     options = {key: value for key in keys if (value := getattr(args, key)) is not None}

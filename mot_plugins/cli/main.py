@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import NoReturn
 
-from mot_plugins.errors import InputError, SetupError
+from mot_plugins.core.errors import InputError, SetupError
 from mot_plugins.video.urls import without_password
 
 # Each is a module here with `add_command(commands)`, which sets `run(args) -> exit status`.

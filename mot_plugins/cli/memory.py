@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mot_plugins.errors import InputError
-from mot_plugins.startup import quick_imports
+from mot_plugins.core.errors import InputError
+from mot_plugins.core.startup import quick_imports
 
 if TYPE_CHECKING:
-    from mot_plugins.people import People
+    from mot_plugins.store.people import People
 
 Action = Callable[["People", argparse.Namespace], str]
 _SHOWN = 20
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     if args.perform is not _enroll and not args.file.is_file():
         raise InputError(f"there is no memory file {args.file}: make one with track --memory")
     with quick_imports():
-        from mot_plugins.people import People
+        from mot_plugins.store.people import People
 
     print(args.perform(People(args.file), args))
     return 0

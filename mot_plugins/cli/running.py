@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from mot_plugins.video.urls import without_password
 
 if TYPE_CHECKING:
-    from mot_plugins.outputs import Outputs
+    from mot_plugins.report.outputs import Outputs
 
 T = TypeVar("T")
 

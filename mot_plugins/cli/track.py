@@ -8,13 +8,13 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from mot_plugins.cli.running import Stop, add_output, add_source, counted, new_folder, summarise
-from mot_plugins.startup import quick_imports, spare_cores
+from mot_plugins.core.startup import quick_imports, spare_cores
 
 if TYPE_CHECKING:
-    from mot_plugins.outputs import Outputs
-    from mot_plugins.people import People
-    from mot_plugins.pipeline import Pipeline
-    from mot_plugins.recording import Recording
+    from mot_plugins.pipeline.loop import Pipeline
+    from mot_plugins.report.outputs import Outputs
+    from mot_plugins.store.people import People
+    from mot_plugins.store.recording import Recording
 
 
 def add_command(commands: Any) -> None:
@@ -49,8 +49,8 @@ def run(args: argparse.Namespace) -> int:
     if args.detector in (None, "face") and args.reid in (None, "sface"):
         spare_cores()
     with quick_imports():
-        from mot_plugins.outputs import Outputs
-        from mot_plugins.pipeline import Pipeline
+        from mot_plugins.pipeline.loop import Pipeline
+        from mot_plugins.report.outputs import Outputs
 
     inputs = (args.source, args.detections, args.detector, args.tracker, args.memory)
     outputs = Outputs(args.out or new_folder(args.source), inputs)
@@ -97,7 +97,7 @@ def _track(
     pipeline: "Pipeline", outputs: "Outputs", stop: Stop, video: bool
 ) -> tuple["Recording", Exception | None]:
     """Run to the end or to a signal. An error is returned if it leaves frames worth keeping."""
-    from mot_plugins.recording import Recorder
+    from mot_plugins.store.recording import Recorder
 
     recorder, failure = Recorder(), None
     reader, people = pipeline.reader, pipeline.tracker.people

@@ -7,7 +7,7 @@ import traceback
 from contextlib import redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
-from mot_plugins.errors import InputError, SetupError
+from mot_plugins.core.errors import InputError, SetupError
 from mot_plugins.video.urls import passwords, without_password
 
 
@@ -48,8 +48,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _run_ultralytics(words: list[str]) -> None:
     from mot_plugins.adapters.yunet import face_detector
-    from mot_plugins.plugin import register
-    from mot_plugins.yolo import run_command_line
+    from mot_plugins.integrations.yolo import run_command_line
+    from mot_plugins.pipeline.plugin import register
 
     register()
     words = [f"model={face_detector()}" if word == "model=face" else word for word in words]

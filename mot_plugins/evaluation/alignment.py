@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mot_plugins.errors import InputError
+from mot_plugins.core.errors import InputError
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.matching import overlapping
-from mot_plugins.table import Table
 
 Size = tuple[int, int]
 

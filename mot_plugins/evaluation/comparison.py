@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mot_plugins.errors import InputError
+from mot_plugins.core.errors import InputError
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.alignment import Size, check_numbering, place
 from mot_plugins.evaluation.hota import hota
 from mot_plugins.evaluation.matching import Matching, match
 from mot_plugins.evaluation.metrics import Scores, score_single, summarise
 from mot_plugins.evaluation.readers import read
-from mot_plugins.table import Table
 
 # Each score's label and format, in the order shown.
 LABELS = {

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from mot_plugins.boxes import iou
-from mot_plugins.errors import InputError, require
+from mot_plugins.core.boxes import iou
+from mot_plugins.core.errors import InputError, require
 from mot_plugins.evaluation.matching import Matching
 
 MAX_PAIRS = 5_000_000  # of a person and an id: trackeval keeps some twenty matrices of them

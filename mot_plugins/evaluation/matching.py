@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from mot_plugins.boxes import iou
-from mot_plugins.errors import InputError
-from mot_plugins.table import Table
+from mot_plugins.core.boxes import iou
+from mot_plugins.core.errors import InputError
+from mot_plugins.core.table import Table
 
 MIN_OVERLAP = 0.5
 _PAIRS_AT_ONCE = 100_000

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mot_plugins.boxes import centres, iou
-from mot_plugins.errors import InputError
+from mot_plugins.core.boxes import centres, iou
+from mot_plugins.core.errors import InputError
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.matching import Matching, match
-from mot_plugins.table import Table
 
 MAX_IDENTITIES = 10_000
 

@@ -10,10 +10,10 @@ from xml.sax.handler import ContentHandler
 
 import numpy as np
 
-from mot_plugins.boxes import from_xywh, sizes
-from mot_plugins.errors import InputError
+from mot_plugins.core.boxes import from_xywh, sizes
+from mot_plugins.core.errors import InputError
+from mot_plugins.core.table import Table
 from mot_plugins.evaluation.text import Rows, check_size, read_rows
-from mot_plugins.table import Table
 
 MAX_MAT_BYTES = 64_000_000
 MAX_IN_FRAME = 2_000

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from mot_plugins.core.table import Table, format_rows
 from mot_plugins.evaluation.readers import read
-from mot_plugins.table import Table, format_rows
 
 
 def read_table(path: str | os.PathLike[str], *, truth: bool = True) -> Table:

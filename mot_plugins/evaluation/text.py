@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mot_plugins.boxes import from_xywh
-from mot_plugins.errors import InputError
+from mot_plugins.core.boxes import from_xywh
+from mot_plugins.core.errors import InputError
 
 MAX_BYTES = 256_000_000
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from mot_plugins.errors import InputError
-from mot_plugins.files import digest
-from mot_plugins.renn.file import VideoFile
+from mot_plugins.core.errors import InputError
+from mot_plugins.core.files import digest
+from mot_plugins.store.file import VideoFile
 from mot_plugins.video.reader import VIDEO_SUFFIXES
 
 

@@ -2,16 +2,18 @@
 
 import os
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 
 import torch
 
-from mot_plugins.errors import InputError
-from mot_plugins.library.shelf import Shelf
+from mot_plugins.core.errors import InputError
+from mot_plugins.identity.voting import look_up
 from mot_plugins.reid.describer import Describer
 from mot_plugins.reid.photos import Photo, describe_photo
-from mot_plugins.renn import file
-from mot_plugins.renn.voting import look_up
+from mot_plugins.report.appearances import Video
+from mot_plugins.store import file
+from mot_plugins.store.shelf import Shelf
 
 SEPARATION = 4  # stricter than tracking, which has later views to put a mistake right
 
@@ -46,7 +48,7 @@ def find(photo: Photo, memory: str | os.PathLike[str]) -> list[Appearance]:
         describer.bind(contents, memory)
         ids = set(look_up(gallery, describe_photo(describer, photo), SEPARATION))
     found = []
-    for video in shelf.videos(ids):
+    for video in starmap(Video.of, shelf.videos(ids)):
         assert video.file
         linked = contents.linked[contents.files[str(video.file)].key].values()
         for own, spans in video.appearances().items():

@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
-from mot_plugins.errors import InputError, SetupError, require
-from mot_plugins.startup import quick_imports
+from mot_plugins.core.errors import InputError, SetupError, require
+from mot_plugins.core.startup import quick_imports
 
 Submit = Callable[[Any], Future[Any]]
 

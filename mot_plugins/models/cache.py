@@ -9,7 +9,7 @@ from typing import Any, Literal
 import torch
 from platformdirs import user_cache_path
 
-from mot_plugins.files import digest, replace_file
+from mot_plugins.core.files import digest, replace_file
 from mot_plugins.models import hub, runtime
 
 Name = Literal["yunet", "sface"]  # of a function in `graphs`

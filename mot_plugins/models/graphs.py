@@ -8,7 +8,7 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
-from mot_plugins.errors import InputError
+from mot_plugins.core.errors import InputError
 
 STRIDES = (8, 16, 32)
 

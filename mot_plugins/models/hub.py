@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from mot_plugins.errors import SetupError
-from mot_plugins.files import digest
+from mot_plugins.core.errors import SetupError
+from mot_plugins.core.files import digest
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mot_plugins.frames import as_bgr
+from mot_plugins.core.frames import as_bgr
 from mot_plugins.odl.dictionary import BATCH, OnlineDictionary, draw, leading_atoms
 from mot_plugins.odl.patches import extract, normalise, resample
 from mot_plugins.odl.presets import Layout, Preset

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from mot_plugins.errors import InputError, suggest, whole_number
-from mot_plugins.frames import check_frame
-from mot_plugins.models.runtime import resolve_device
+from mot_plugins.core.devices import resolve_device
+from mot_plugins.core.errors import InputError, suggest, whole_number
+from mot_plugins.core.frames import check_frame
 from mot_plugins.odl.encoders import Encoder
 from mot_plugins.odl.learners import Learner
 from mot_plugins.odl.online import Classifier

@@ -4,7 +4,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from mot_plugins.detections import Detections
+from mot_plugins.core.detections import Detections
 
 
 @runtime_checkable

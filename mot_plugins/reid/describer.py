@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from mot_plugins.detections import Detections
-from mot_plugins.errors import InputError
+from mot_plugins.core.detections import Detections
+from mot_plugins.core.errors import InputError
 from mot_plugins.reid import registry
 from mot_plugins.reid.backend import Learned
-from mot_plugins.renn.file import Contents
+from mot_plugins.store.file import Contents
 
 _BATCH = 16  # bounds a network's working memory in a crowd
 

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from mot_plugins.detections import Detections
-from mot_plugins.errors import InputError
+from mot_plugins.core.detections import Detections
+from mot_plugins.core.errors import InputError
 
 
 class DetectorBackend:

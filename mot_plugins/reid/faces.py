@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from mot_plugins.adapters.yunet import FaceDetector
-from mot_plugins.boxes import areas, intersection, iou, sizes
-from mot_plugins.detections import Detections
+from mot_plugins.core.boxes import areas, intersection, iou, sizes
+from mot_plugins.core.detections import Detections
 
 _SEARCH_SIZE = 56  # pixels to which a box's short side is scaled to look for a face in it
 _MARGIN = 0.3

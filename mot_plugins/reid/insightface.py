@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from mot_plugins.errors import InputError, SetupError, require
-from mot_plugins.files import digest
+from mot_plugins.core.errors import InputError, SetupError, require
+from mot_plugins.core.files import digest
 from mot_plugins.models import runtime
 from mot_plugins.reid.faces import FaceBackend
 

@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from mot_plugins.detections import Detections
-from mot_plugins.errors import InputError
+from mot_plugins.core.detections import Detections
+from mot_plugins.core.errors import InputError
 from mot_plugins.odl.dictionary import learn
 from mot_plugins.odl.patches import extract, resample
 

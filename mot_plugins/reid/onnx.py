@@ -6,9 +6,9 @@ from urllib.parse import parse_qsl
 import numpy as np
 import torch
 
-from mot_plugins.detections import Detections
-from mot_plugins.errors import InputError, suggest
-from mot_plugins.files import digest
+from mot_plugins.core.detections import Detections
+from mot_plugins.core.errors import InputError, suggest
+from mot_plugins.core.files import digest
 from mot_plugins.models import runtime
 from mot_plugins.reid import crops
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mot_plugins.boxes import areas
-from mot_plugins.detections import Detections
-from mot_plugins.errors import InputError
-from mot_plugins.frames import as_bgr, read_image
+from mot_plugins.core.boxes import areas
+from mot_plugins.core.detections import Detections
+from mot_plugins.core.errors import InputError
+from mot_plugins.core.frames import as_bgr, read_image
 from mot_plugins.reid.describer import Describer
 from mot_plugins.reid.faces import FaceBackend
 

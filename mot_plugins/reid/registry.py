@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from mot_plugins.errors import InputError, suggest
+from mot_plugins.core.errors import InputError, suggest
 from mot_plugins.models import hub
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from mot_plugins import yolo
-from mot_plugins.boxes import centres, sizes
-from mot_plugins.detections import Detections
-from mot_plugins.files import digest
+from mot_plugins.core.boxes import centres, sizes
+from mot_plugins.core.detections import Detections
+from mot_plugins.core.files import digest
+from mot_plugins.integrations import yolo
 
 
 class UltralyticsBackend:

@@ -2,17 +2,18 @@
 
 import csv
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
-from mot_plugins.table import Table
+from mot_plugins.core.table import Namer, Table, nameless
+from mot_plugins.store.recording import Recording
 
 MAX_GAP = 0.5  # seconds; a shorter loss within a shot is the detector blinking, and no exit
 
-Namer = Callable[[int], str | None]
 Span = tuple[float, float]
 
 
@@ -26,6 +27,11 @@ class Video:
     cuts: Sequence[int] = ()  # the frames that begin a new shot
     thumbnails: Mapping[int, Sequence[bytes]] = field(default_factory=dict)  # JPEGs, best first
     file: Path | None = None  # what the page plays
+
+    @classmethod
+    def of(cls, recording: Recording, name: str, file: Path | None = None) -> Self:
+        jpegs = {i: [each.jpeg for each in own] for i, own in recording.thumbnails.items()}
+        return cls(name, recording.table, recording.times, recording.cuts, jpegs, file)
 
     def edges(self) -> np.ndarray:
         """Frame n lasts from `edges[n - 1]` to `edges[n]`."""
@@ -53,10 +59,6 @@ def runs(goes_on: np.ndarray, count: int) -> list[tuple[int, int]]:
     breaks = np.flatnonzero(~goes_on).tolist()
     firsts, lasts = [0, *(row + 1 for row in breaks)], [*breaks, count - 1]
     return list(zip(firsts, lasts, strict=True)) if count else []
-
-
-def nameless(_: int) -> None:
-    return None
 
 
 def write_appearances(

@@ -10,8 +10,9 @@ from urllib.parse import quote
 import numpy as np
 from jinja2 import Environment, FileSystemLoader
 
-from mot_plugins.colours import colour
-from mot_plugins.report.appearances import Namer, Video, nameless
+from mot_plugins.core.colours import colour
+from mot_plugins.core.table import Namer, nameless
+from mot_plugins.report.appearances import Video
 
 _THUMBNAILS = 3
 _BRIEF, _WEAK = 2, 0.6  # seconds and mean score: under both, an id is most often a false detection

@@ -8,10 +8,9 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from mot_plugins.colours import colour
-from mot_plugins.detections import Tracks
-from mot_plugins.report.appearances import Namer, nameless
-from mot_plugins.table import Table
+from mot_plugins.core.colours import colour
+from mot_plugins.core.detections import Tracks
+from mot_plugins.core.table import Namer, Table, nameless
 
 Colour = tuple[int, int, int]  # blue, green, red
 

@@ -15,8 +15,8 @@ import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from mot_plugins.errors import InputError
-from mot_plugins.frames import read_image
+from mot_plugins.core.errors import InputError
+from mot_plugins.core.frames import read_image
 from mot_plugins.video.urls import is_url, without_password
 
 Source = str | int | os.PathLike[str]

@@ -7,7 +7,7 @@ import pytest
 from archive import OPTIONS, SERIES, film, register
 
 import mot_plugins
-from mot_plugins import indexing
+from mot_plugins.library import indexing
 
 
 @pytest.fixture(scope="module")

@@ -30,12 +30,12 @@ from archive import (
 from clips import encode, portrait, truncate
 
 import mot_plugins
-from mot_plugins import Detections, InputError, People, Tracker, find, indexing
+from mot_plugins import Detections, InputError, People, Tracker, find
 from mot_plugins.cli.main import main
-from mot_plugins.library import result
-from mot_plugins.library.linking import link
-from mot_plugins.renn import file
-from mot_plugins.renn.gallery import Gallery
+from mot_plugins.identity.gallery import Gallery
+from mot_plugins.identity.linking import link
+from mot_plugins.library import indexing
+from mot_plugins.store import file, result
 
 
 def stop_at(stage, after):

@@ -1,0 +1,1 @@
+"""Links detections into tracklets within a shot."""

@@ -1,0 +1,1 @@
+"""Boxes, detections, frames, settings and errors: what every other package uses."""

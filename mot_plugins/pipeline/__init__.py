@@ -1,0 +1,1 @@
+"""A whole tracker, and the loop that feeds it."""

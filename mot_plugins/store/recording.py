@@ -1,0 +1,124 @@
+"""What is kept of a tracked video: rows, times, cuts and each id's best picture."""
+
+import tempfile
+from array import array
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import cv2
+import numpy as np
+
+from mot_plugins.core.boxes import areas, centres, intersection, share_inside, sizes
+from mot_plugins.core.table import Table
+
+if TYPE_CHECKING:
+    from mot_plugins.pipeline.loop import Step
+
+_ROW = np.dtype([("frames", "i4"), ("ids", "i8"), ("boxes", "f4", 4), ("scores", "f4")])
+_THUMBNAIL_SIZE = 96
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    quality: float
+    jpeg: bytes
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Plain data, which can be sent to another process."""
+
+    table: Table  # in order of frame
+    times: np.ndarray  # (frames,) seconds; frame n is at times[n - 1]
+    cuts: list[int]  # the frames that begin a new shot
+    thumbnails: dict[int, list[Thumbnail]]  # by id, best first: one from each id merged into it
+
+    def merged(self, resolve: Callable[[int], int]) -> Self:
+        """With each id replaced by `resolve(id)`."""
+        thumbnails: dict[int, list[Thumbnail]] = {}
+        for given, pictures in self.thumbnails.items():
+            thumbnails.setdefault(resolve(given), []).extend(pictures)
+        table = apply_merges(self.table, resolve)
+        for identity in np.unique(table.ids).tolist():  # one kept apart still needs a picture
+            thumbnails.setdefault(identity, self.thumbnails.get(identity, []))
+        for pictures in thumbnails.values():
+            pictures.sort(key=lambda picture: -picture.quality)
+        return replace(self, table=table, thumbnails=thumbnails)
+
+
+def apply_merges(table: Table, resolve: Callable[[int], int]) -> Table:
+    """Resolve the ids. Where two of a frame would become one, the younger stays as it was given."""
+    ids = table.relabel(resolve).ids
+    order = np.lexsort((table.ids, ids != table.ids, ids, table.frames))
+    taken = order[1:][(np.diff(table.frames[order]) == 0) & (np.diff(ids[order]) == 0)]
+    ids[taken] = table.ids[taken]
+    return replace(table, ids=ids)
+
+
+class Recorder:
+    """Collects steps into a `Recording`. Rows wait on disk, so a long run's memory stays flat."""
+
+    def __init__(self) -> None:
+        self._rows = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `finish`)
+        self._times = array("d")
+        self._cuts: list[int] = []
+        self._best: dict[int, Thumbnail] = {}
+
+    def __len__(self) -> int:
+        return len(self._times)
+
+    def add(self, step: "Step") -> None:
+        """Take the next step, before anything is drawn on its image."""
+        tracks = step.tracks
+        rows = np.empty(len(tracks), _ROW)
+        rows["frames"], rows["ids"] = step.number, tracks.ids
+        rows["boxes"], rows["scores"] = tracks.boxes, tracks.scores
+        self._rows.write(rows.tobytes())
+        self._times.append(step.time)
+        if step.cut and step.number > 1:
+            self._cuts.append(step.number)
+        for row, quality in enumerate(_qualities(step).tolist()):
+            identity = int(tracks.ids[row])
+            best = self._best.get(identity)
+            if quality > (1.02 * best.quality if best else 0):
+                self._best[identity] = Thumbnail(quality, _picture(step.image, tracks.boxes[row]))
+
+    def finish(self) -> Recording:
+        with self._rows as file:
+            file.seek(0)
+            rows = np.fromfile(file, _ROW)
+        table = Table(rows["frames"], rows["ids"], rows["boxes"], rows["scores"])
+        thumbnails = {identity: [best] for identity, best in self._best.items()}
+        return Recording(table, np.array(self._times), self._cuts, thumbnails)
+
+
+def record(steps: Iterable["Step"]) -> Recording:
+    """Run a pipeline to its end. The ids are as given live."""
+    recorder = Recorder()
+    for step in steps:
+        recorder.add(step)
+    return recorder.finish()
+
+
+def _qualities(step: "Step") -> np.ndarray:
+    """High for a confident box that is large enough, wholly in the picture and not hidden."""
+    boxes = step.tracks.boxes
+    area = np.maximum(areas(boxes), 1)
+    visible = share_inside(boxes, step.image.shape)
+    shared = intersection(boxes[:, None], boxes).sum(axis=1) / area  # 1 of it with itself
+    size = np.minimum(sizes(boxes).max(axis=1, initial=0) / _THUMBNAIL_SIZE, 1)
+    detected = np.where(step.tracks.indices >= 0, 1, 0.1)
+    return np.maximum(step.tracks.scores, 0.1) ** 2 * size * visible * detected / shared.clip(1)
+
+
+def _picture(image: np.ndarray, box: np.ndarray) -> bytes:
+    centre, half = centres(box), 0.6 * sizes(box)
+    left, top = np.maximum(centre - half, 0).astype(int)
+    right, bottom = np.ceil(centre + half).astype(int)
+    crop = image[top:bottom, left:right]
+    scale = _THUMBNAIL_SIZE / max(crop.shape[:2])
+    if scale < 1:
+        size = [max(round(side * scale), 1) for side in crop.shape[1::-1]]
+        crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
+    return cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

@@ -1,1 +1,0 @@
-"""The multi-object trackers: detections in, tracks out."""
