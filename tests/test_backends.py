@@ -204,7 +204,7 @@ def test_backends_lists_each_with_its_state(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
     assert main(["backends"]) == 0
     lines = {line.split()[0]: line for line in capsys.readouterr().out.splitlines()}
-    assert len(lines) == 8
+    assert len(lines) == 1 + len(reid.registry.BUILT_IN)
     assert lines["odl"].endswith("ready")
     assert lines["timm:NAME"].endswith("needs the [timm] extra")
 

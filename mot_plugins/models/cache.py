@@ -12,8 +12,10 @@ from platformdirs import user_cache_path
 from mot_plugins.core.files import digest, replace_file
 from mot_plugins.models import hub, runtime
 
-Name = Literal["yunet", "sface"]  # of a function in `graphs`
-_SOURCES = {"yunet": hub.YUNET, "sface": hub.SFACE}
+Name = Literal["yunet", "sface", "osnet"]
+_SOURCES = {"yunet": hub.YUNET, "sface": hub.SFACE, "osnet": hub.OSNET}
+# The modules whose code shapes a model. The first has the function of its name.
+_RECIPES = {"yunet": ["graphs"], "sface": ["graphs"], "osnet": ["osnet", "graphs"]}
 
 
 def model_file(name: Name) -> Path:
@@ -45,8 +47,8 @@ def _session(name: Name, source: Path, device: torch.device) -> Any:
 def _kept(name: Name, source: Path) -> Path:
     """The file is named by what it was made from, and by its own checksum."""
     folder = user_cache_path("mot-plugins", ensure_exists=True)
-    recipe = Path(__file__).with_name("graphs.py")
-    stem = f"{name}-{digest(source)[:12]}-{digest(recipe)[:12]}"
+    recipes = [Path(__file__).with_name(f"{module}.py") for module in _RECIPES[name]]
+    stem = "-".join([name, *(digest(path)[:12] for path in (source, *recipes))])
     for path in folder.glob(f"{stem}-*.onnx"):
         if path.stem.endswith(digest(path)[:12]):
             return path
@@ -57,4 +59,4 @@ def _kept(name: Name, source: Path) -> Path:
 
 
 def _rewrite(name: Name, source: Path) -> bytes:
-    return getattr(import_module("mot_plugins.models.graphs"), name)(source)
+    return getattr(import_module(f"mot_plugins.models.{_RECIPES[name][0]}"), name)(source)

@@ -30,7 +30,7 @@ def _load(path: Path) -> onnx.ModelProto:
     return model
 
 
-class _Builder:
+class Builder:
     """Appends nodes. Its callers use only operators that are alike in every opset from 11."""
 
     def __init__(self, graph: onnx.GraphProto) -> None:
@@ -56,7 +56,7 @@ def _take_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     return nodes
 
 
-def _declare(values: Any, name: str, shape: list[str | int]) -> None:
+def declare(values: Any, name: str, shape: list[str | int]) -> None:
     del values[:]
     values.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
 
@@ -64,7 +64,7 @@ def _declare(values: Any, name: str, shape: list[str | int]) -> None:
 def yunet(path: Path) -> bytes:
     """Make YuNet a YOLO pose model: RGB 0..1 of any size in, (batch, 20, anchors) out."""
     model = _load(path)
-    graph, add = model.graph, _Builder(model.graph)
+    graph, add = model.graph, Builder(model.graph)
     nodes = _take_nodes(graph)
     weights = {tensor.name: tensor for tensor in graph.initializer}
     # The first convolution takes over the change from BGR 0..255.
@@ -105,8 +105,8 @@ def yunet(path: Path) -> bytes:
         levels.append(add("Concat", *rows, axis=1))
     add("Concat", *levels, axis=2, out="output0")
 
-    _declare(graph.input, "images", ["batch", 3, "height", "width"])
-    _declare(graph.output, "output0", ["batch", 20, "anchors"])
+    declare(graph.input, "images", ["batch", 3, "height", "width"])
+    declare(graph.output, "output0", ["batch", 20, "anchors"])
     _drop_unused_weights(graph)
     metadata: dict[str, object] = {
         "task": "pose",
@@ -122,7 +122,7 @@ def yunet(path: Path) -> bytes:
 def sface(path: Path) -> bytes:
     """Let SFace take a batch, and replace each PReLU by operators that run in blocked layout."""
     model = _load(path)
-    graph, add = model.graph, _Builder(model.graph)
+    graph, add = model.graph, Builder(model.graph)
     weights = {tensor.name: tensor for tensor in graph.initializer}
     for node in _take_nodes(graph):
         if node.op_type != "PRelu":
@@ -134,8 +134,8 @@ def sface(path: Path) -> bytes:
         linear = add("Conv", x, slope, group=len(slope))
         rectified = add("Conv", add("Relu", x), 1 - slope, group=len(slope))
         add("Add", linear, rectified, out=node.output[0])
-    _declare(graph.input, graph.input[0].name, ["batch", 3, 112, 112])
-    _declare(graph.output, graph.output[0].name, ["batch", 128])
+    declare(graph.input, graph.input[0].name, ["batch", 3, 112, 112])
+    declare(graph.output, graph.output[0].name, ["batch", 128])
     _drop_unused_weights(graph)
     return model.SerializeToString()
 

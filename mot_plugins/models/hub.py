@@ -30,6 +30,13 @@ SFACE = Published(
     "face_recognition_sface_2021dec.onnx",
     "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
 )
+OSNET = Published(
+    "kaiyangzhou/osnet",
+    "a5c5cc037c24235cda3b21085b93ad77c9616224",
+    "osnet_x0_25_msmt17_combineall_256x128_amsgrad_ep150_stp60_lr0.0015_b64_fb10_softmax"
+    "_labelsmooth_flip_jitter.pth",
+    "cf55163d78fc44c62c82f85ab62d39f10438679b5abe8c698ae08cfa84aa6e18",
+)
 
 
 def find(model: Published) -> Path | None:

@@ -1,9 +1,11 @@
 """ONNX Runtime sessions, on the device that was asked for."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import torch
 
 from mot_plugins.core.errors import InputError, SetupError, require
@@ -46,3 +48,24 @@ def open_session(model: Path | bytes, device: torch.device, threads: int | None 
         raise InputError(f"ONNX Runtime cannot load the model: {reason}") from error
     check_provider(session, device)
     return session
+
+
+class Embedder:
+    """Runs a one-thread session on a batch of images: whole on CUDA, else one image to a core."""
+
+    def __init__(self, session: Any, device: torch.device) -> None:
+        self._session, self._whole = session, device.type == "cuda"
+        self._input = session.get_inputs()[0].name
+        self._threads = torch.get_num_threads()
+
+    def __call__(self, batch: np.ndarray) -> np.ndarray:
+        if self._whole or len(batch) == 1:
+            return self._run(batch)
+        # One image stays in a core's cache, and a batch does not.
+        if self._threads == 1:
+            return np.concatenate(list(map(self._run, batch[:, None])))
+        with ThreadPoolExecutor(self._threads) as pool:
+            return np.concatenate(list(pool.map(self._run, batch[:, None])))
+
+    def _run(self, batch: np.ndarray) -> np.ndarray:
+        return self._session.run(None, {self._input: batch})[0]

@@ -27,6 +27,7 @@ class Entry:
 _RUNTIME = {"onnxruntime": "cpu"}
 BUILT_IN = {
     "sface": Entry("sface", "faces, by OpenCV's SFace", "SFace", _RUNTIME, (hub.SFACE, hub.YUNET)),
+    "osnet": Entry("osnet", "people, by their clothes", "OSNet", _RUNTIME, (hub.OSNET,)),
     "odl": Entry("odl", "any object, with no weights", "OdlBackend", {}),
     "insightface": Entry(
         "insightface[:PACK|FILE]",

@@ -1,12 +1,10 @@
 """SFace, a small face recognition model from OpenCV's model zoo."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import cv2
 import numpy as np
 import torch
 
-from mot_plugins.models import cache
+from mot_plugins.models import cache, runtime
 from mot_plugins.reid.faces import FaceBackend
 
 _SIDE = 112
@@ -32,17 +30,8 @@ class SFace(FaceBackend):
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
-        self._session = cache.shared_session("sface", device)
-        self._input = self._session.get_inputs()[0].name
-        self._threads = torch.get_num_threads()
+        self._run = runtime.Embedder(cache.shared_session("sface", device), device)
 
     def embed(self, frame: np.ndarray, landmarks: list[np.ndarray]) -> np.ndarray:
-        batch = cv2.dnn.blobFromImages([align(frame, face) for face in landmarks], swapRB=True)
-        if self._device.type == "cuda" or len(batch) == 1:
-            return self._run(batch)
-        # One face stays in a core's cache, and a batch does not.
-        with ThreadPoolExecutor(self._threads) as pool:
-            return np.concatenate(list(pool.map(self._run, batch[:, None])))
-
-    def _run(self, batch: np.ndarray) -> np.ndarray:
-        return self._session.run(None, {self._input: batch})[0]
+        faces = [align(frame, points) for points in landmarks]
+        return self._run(cv2.dnn.blobFromImages(faces, swapRB=True))
