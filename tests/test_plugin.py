@@ -16,6 +16,7 @@ from ultralytics import YOLO
 import mot_plugins
 from mot_plugins import InputError, SetupError
 from mot_plugins.adapters.yunet import FaceDetector
+from mot_plugins.core.boxes import iou
 from mot_plugins.core.files import digest
 from mot_plugins.core.settings import KINDS, shipped
 from mot_plugins.models import hub
@@ -173,10 +174,12 @@ def test_a_rewritten_model_is_kept_and_mended_and_not_needed(face_models, monkey
 def test_small_faces_are_judged_at_full_size(face_models):
     frame = np.full((720, 1280, 3), 90, np.uint8)
     frame[300:408, 600:792] = cv2.resize(portrait(), (192, 108), interpolation=cv2.INTER_AREA)
+    large = FaceDetector()(portrait())
+    shrunk = large.boxes[large.scores > 0.6] * 192 / 1280 + [600, 300, 600, 300]
     found = FaceDetector()(frame)
     best = found.scores.argmax()
     assert found.scores[best] > 0.7
-    assert found.boxes[best, 3] - found.boxes[best, 1] < 28
+    assert iou(found.boxes[best], shrunk).max() > 0.5  # and its box is on one of the two faces
 
 
 def test_a_missing_runtime_names_the_extras(monkeypatch):
