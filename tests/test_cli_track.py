@@ -18,7 +18,7 @@ from mot_plugins.store.people import People
 from mot_plugins.video.reader import open_source
 from mot_plugins.video.writer import Writer
 
-RESULTS = {"tracks.txt", "annotated.mp4", "report.html", "appearances.csv"}
+RESULTS = {"tracks.txt", "ids.csv", "annotated.mp4", "report.html", "appearances.csv"}
 
 
 @pytest.fixture(autouse=True)
@@ -72,7 +72,7 @@ def drawn_ids():
     return [np.abs(palette - pixel).sum(1).argmin() + 1 for pixel in pixels]
 
 
-def test_a_video_gives_four_files_that_agree(folder, capsys):
+def test_a_video_gives_files_that_agree(folder, capsys):
     assert track() == 0
     assert set(contents(folder / "out")) == RESULTS
     assert written_ids() == drawn_ids() == [1] * 8 + [2] * 8 + [1] * 8

@@ -133,7 +133,7 @@ def test_replayed_boxes_count_as_faces_only_if_they_hold_one(faces, face_models,
     with Pipeline(faces, detections={n: Detections([box]) for n in (1, 2, 3)}) as pipeline:
         assert (pipeline.tracker.reid == "sface") == (reid == "sface")
     assert ("for faces" if reid == "sface" else "for plain objects") in caplog.text
-    assert "--reid" in caplog.text
+    assert "--classes" in caplog.text
 
 
 def test_replayed_faces_are_plain_objects_without_the_face_model(faces, monkeypatch, caplog):

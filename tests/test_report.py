@@ -163,6 +163,19 @@ def test_a_library_shows_where_a_person_appears(visit, clip, tmp_path):
     assert page.locator("#player").is_hidden()
 
 
+def test_only_people_are_called_and_counted_as_people(visit, tmp_path):
+    classes = {1: "car", 4: "face", 5: "Person", 6: "car", 7: "<b>=van"}
+    video = Video("a", table({n: [n] for n in (1, 4, 5, 6, 7, 8)}), TIMES, classes=classes)
+    write_report(tmp_path / "report.html", "a", [video], {1: "Herbie"}.get)
+    page = visit(tmp_path / "report.html")
+    assert page.inner_text("#summary").startswith("3 people · 2 car ids · 1 <b>=van id ·")
+    labels = {"Herbie", "Person 4", "Person 5", "Car 6", "<b>=van 7", "Person 8"}
+    assert set(page.locator(".card b").all_text_contents()) == labels
+    page.fill("#search", "car")
+    assert page.locator(".card:visible", has_text="car").count() == 2
+    assert page.locator(".card:visible").count() == 2
+
+
 def test_nobody(visit, tmp_path):
     write_report(tmp_path / "report.html", "Empty", [Video("a", table({}), TIMES)])
     assert "Nobody" in visit(tmp_path / "report.html").inner_text("#legend")

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from archive import ANN, BOB, OPTIONS, SERIES, film, register, results, where
+from archive import ANN, BOB, OPTIONS, SERIES, film, photo, register, results, where
 from stage import play, walk
 
 import mot_plugins
@@ -33,3 +33,6 @@ def test_a_result_of_format_1_spares_tracking_its_video(tmp_path):
     assert (summary.tracked, summary.people, len(results(memory))) == (0, 2, 1)
     assert where(ANN, memory) == [("e1.mp4", 0, 0.8)]
     assert where(BOB, memory) == [("e1.mp4", 0, 0.4)]
+    [bob] = mot_plugins.find(photo(BOB), memory)
+    People(memory).forget(bob.id)  # which writes the result anew
+    assert [each.class_name for each in mot_plugins.find(photo(ANN), memory)] == [None]

@@ -36,8 +36,10 @@ _SOURCE = (
 )
 
 
-def measured(video: str, method: str, scores: Row, tracks: Path, caveats: list[str]) -> Row:
-    row = {"video": video, "method": method, "source": "measured"}
+def measured(
+    video: str, method: str, classes: list[str], scores: Row, tracks: Path, caveats: list[str]
+) -> Row:
+    row = {"video": video, "method": method, "source": "measured", "classes": classes}
     return row | scores | {"tracks": str(tracks), "caveats": caveats}
 
 
@@ -49,22 +51,23 @@ def complete(rows: list[Row]) -> list[Row]:
         own = [row for row in rows if row["method"] == method]
         if len(own) == len(videos) > 1:
             pooled = {"video": "all, pooled", "method": method, "source": "measured"}
-            caveats = list(dict.fromkeys(caveat for row in own for caveat in row["caveats"]))
-            table.append(pooled | pool(own) | {"caveats": caveats})
+            classes, caveats = _union(own, "classes"), _union(own, "caveats")
+            table.append(pooled | {"classes": classes} | pool(own) | {"caveats": caveats})
     return table
 
 
 def as_markdown(rows: list[Row]) -> str:
     keys = [key for key in _HEADINGS if any(key in row for row in rows)]
-    caveats = list(dict.fromkeys(caveat for row in rows for caveat in row["caveats"]))
-    lines = [["video", "method", *(_HEADINGS[key] for key in keys), "not comparable"]]
+    caveats = _union(rows, "caveats")
+    lines = [["video", "method", "class", *(_HEADINGS[key] for key in keys), "not comparable"]]
     for row in rows:
         names = row["video"], row["method"] + " *" * (row["source"] == "published")
+        classes = ", ".join(row["classes"])
         figures = (format(row[key], LABELS[key][1]) if key in row else "" for key in keys)
         marks = " ".join(f"({caveats.index(caveat) + 1})" for caveat in row["caveats"])
-        lines.append([*map(_escaped, names), *figures, marks])
+        lines.append([*map(_escaped, (*names, classes)), *figures, marks])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    sides = ["<", "<", *">" * len(keys), "<"]
+    sides = ["<", "<", "<", *">" * len(keys), "<"]
     lines.insert(1, ["-" * (w - 1) + "-:"[s == ">"] for w, s in zip(widths, sides, strict=True)])
     padded = (
         " | ".join(f"{cell:{s}{w}}" for cell, s, w in zip(line, sides, widths, strict=True))
@@ -80,7 +83,7 @@ def write_results(folder: Path, rows: list[Row]) -> list[str]:
     writer = csv.DictWriter(sheet, list(dict.fromkeys(key for row in rows for key in row)))
     writer.writeheader()
     for row in rows:
-        cells = row | {"caveats": ". ".join(row["caveats"])}
+        cells = row | {"classes": ", ".join(row["classes"]), "caveats": ". ".join(row["caveats"])}
         writer.writerow({key: as_text(c) if isinstance(c, str) else c for key, c in cells.items()})
     files = {
         "results.json": json.dumps(rows, indent=1),
@@ -92,6 +95,10 @@ def write_results(folder: Path, rows: list[Row]) -> list[str]:
     return list(files)
 
 
+def _union(rows: list[Row], key: str) -> list[str]:
+    return list(dict.fromkeys(each for row in rows for each in row[key]))
+
+
 def _published() -> Iterable[Row]:
     with Path(__file__).with_name("published.csv").open(encoding="utf-8") as file:
         for row in csv.DictReader(file):
@@ -99,6 +106,7 @@ def _published() -> Iterable[Row]:
                 "video": row["video"],
                 "method": row["method"],
                 "source": "published",
+                "classes": ["face"],
                 "mota": float(row["mota"]),
                 "motp": float(row["motp"]),
                 "ids_paper": int(row["ids"]),

@@ -3,8 +3,9 @@
 import hashlib
 import io
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -18,10 +19,11 @@ from mot_plugins.benchmark.suite import Sequence
 from mot_plugins.core import settings
 from mot_plugins.core.detections import Detections
 from mot_plugins.core.devices import resolve_device
-from mot_plugins.core.errors import InputError
+from mot_plugins.core.errors import InputError, suggest
 from mot_plugins.core.files import replace_file
 from mot_plugins.core.table import Table, format_rows
 from mot_plugins.evaluation.table import read_table
+from mot_plugins.integrations.yolo import builtin_defaults
 from mot_plugins.pipeline import detectors
 from mot_plugins.pipeline.loop import Pipeline
 from mot_plugins.pipeline.tracker import Tracker
@@ -32,37 +34,45 @@ from mot_plugins.video.reader import open_source
 class Method:
     tracker: str
     reid: str | None = None
+    changes: Mapping[str, Any] = field(default_factory=dict)  # to the keys of the tracker's file
 
     def __str__(self) -> str:
         return self.tracker + (f" + {self.reid}" if self.reid else "")
 
     @cached_property
     def keys(self) -> dict[str, Any]:
-        """The tracker's settings, as far as they are ours or the user's."""
-        chosen = settings.choose(self.tracker, {})
-        return chosen if isinstance(chosen, dict) else vars(chosen)
-
-    @property
-    def overrides(self) -> dict[str, Any]:
+        """Every setting that the tracker has, as it is run."""
+        backend = {"reid": self.reid} if self.reid else {}
+        chosen = settings.choose(self.tracker, {**self.changes, **backend})
+        if isinstance(chosen, dict):
+            return builtin_defaults(chosen["tracker_type"]) | chosen
         # A memory file would carry people from one run into the next.
-        forget = {"memory": None} if self.keys.get("memory") else {}
-        return forget | ({"reid": self.reid} if self.reid else {})
+        return {key: None if key == "memory" else value for key, value in vars(chosen).items()}
 
     def check(self, device: str) -> None:
         """Fail now, and not after hours of detection, if something is missing."""
-        with Tracker(self.tracker, device=device, **self.overrides) as tracker:
+        with Tracker(self.keys, device=device) as tracker:
             if tracker.needs_features:
                 raise InputError(
                     "benchmark keeps no detector features: use `track --reid detector`, then `eval`"
                 )
 
 
-def combinations(trackers: list[str], backends: list[str]) -> list[Method]:
-    """Each tracker with each backend, or once if it takes none."""
+def combinations(
+    trackers: list[str], backends: list[str], changes: Mapping[str, Any]
+) -> list[Method]:
+    """Each tracker with each backend, or once if it takes none, and with the keys that it has."""
+    if changes.get("memory"):
+        raise InputError("benchmark takes no memory file, which would carry people between runs")
+    known = {tracker: Method(tracker).keys for tracker in trackers}
+    valid = dict.fromkeys(key for keys in known.values() for key in keys)
+    for key in changes.keys() - valid.keys():
+        raise InputError(f"no tracker here has a setting {key}: {suggest(key, valid)}")
     methods = []
-    for tracker in trackers:
-        takes = backends and "reid" in Method(tracker).keys
-        methods += [Method(tracker, reid) for reid in backends] if takes else [Method(tracker)]
+    for tracker, keys in known.items():
+        own = {key: value for key, value in changes.items() if key in keys}
+        takes = backends if "reid" in keys else []
+        methods += [Method(tracker, reid, own) for reid in takes] or [Method(tracker, None, own)]
     return methods
 
 
@@ -70,7 +80,7 @@ def combinations(trackers: list[str], backends: list[str]) -> list[Method]:
 class Detected:
     """Everything that a video's detection pass leaves."""
 
-    key: str  # changes with the video, the detector and an upgrade
+    key: str  # changes with the video, the detector, its options and an upgrade
     frames: list[Detections]
     size: tuple[int, int]
     names: dict[int, str]
@@ -78,10 +88,18 @@ class Detected:
 
     def table(self) -> Table:
         """The confident boxes, for fitting ground truth in a way that favours no tracker."""
-        sure = [found[found.scores >= 0.5] for found in self.frames]
+        sure = self._sure()
         frames = np.repeat(np.arange(1, len(sure) + 1), [len(found) for found in sure])
         boxes = np.concatenate([found.boxes for found in sure])
         return Table(frames, np.arange(len(frames)), boxes, np.ones(len(frames)))
+
+    def classes(self) -> list[str]:
+        """The known classes of the confident boxes, the commonest first."""
+        counts = Counter(number for found in self._sure() for number in found.classes.tolist())
+        return [self.names[number] for number, _ in counts.most_common() if number in self.names]
+
+    def _sure(self) -> list[Detections]:
+        return [found[found.scores >= 0.5] for found in self.frames]
 
 
 @dataclass(frozen=True)
@@ -96,13 +114,21 @@ class Runner:
     detector: str = "face"
     detections: str | None = None
     device: str = "cpu"
+    classes: list[str] | None = None
+    imgsz: int | None = None
+
+    def check(self) -> None:
+        """Tell once of a wrong class or size, and not for each video."""
+        if self.classes or self.imgsz is not None:
+            self._open({} if self.detections else None)
 
     def detect(self, sequence: Sequence) -> Detected:
         video, file = sequence.video, None
         if self.detections:
             file = video.parent / self.detections.replace("{name}", video.stem)
         libraries = version("mot-plugins"), version("ultralytics")
-        key = _digest(_stamp(video), _stamp(file or Path(self.detector)), libraries)
+        source = _stamp(file or Path(self.detector))
+        key = _digest(_stamp(video), source, self.classes, self.imgsz, libraries)
         path = self._path("detections", sequence, key, ".npz")
         if not path.exists():
             replace_file(path, self._detect(sequence, file))
@@ -117,38 +143,43 @@ class Runner:
 
     def track(self, sequence: Sequence, detected: Detected, method: Method) -> tuple[Table, Path]:
         """The ids as given live, since the paper's method is online, and the file they are in."""
-        backend = method.reid and _stamp(Path(method.reid.partition(":")[2] or method.reid))
-        key = _digest(detected.key, str(method), method.keys, backend)
+        specs = np.ravel(method.keys.get("reid", [])).tolist()  # one backend, or a list
+        weights = [_stamp(Path(spec.partition(":")[2] or spec)) for spec in specs]
+        key = _digest(detected.key, str(method), method.keys, weights)
         path = self._path("tracks", sequence, key, ".txt")
         if not path.exists():
             with Pipeline(
                 sequence.video,
                 detections=dict(enumerate(detected.frames, 1)),
                 names=detected.names,
-                tracker=method.tracker,
+                tracker=method.keys,
                 device=self.device,
-                **method.overrides,
             ) as pipeline:
                 steps = _progress(pipeline, f"{sequence.name}, {method}", len(detected.frames))
                 lines = [format_rows(step.number, step.tracks) for step in steps]
             replace_file(path, "".join(lines).encode())
         return read_table(path, truth=False), path
 
-    def _detect(self, sequence: Sequence, file: Path | None) -> bytes:
+    def _open(self, given: Mapping[int, Detections] | None) -> detectors.Detector:
+        if given is not None:
+            return detectors.replay(given, classes=self.classes, imgsz=self.imgsz)
         device = resolve_device(self.device)
-        if file:
-            given = read_detections(file)
-            detector = detectors.replay(given)
-            names = detectors.guess_names(given, sequence.video, device)
-        else:
-            detector = detectors.open_detector(self.detector, device)
-            names = detector.names
+        return detectors.open_detector(
+            self.detector, device, classes=self.classes, imgsz=self.imgsz
+        )
+
+    def _detect(self, sequence: Sequence, file: Path | None) -> bytes:
+        given = read_detections(file) if file else None
+        detector = self._open(given)
+        names = detector.names
+        if given is not None and not names:
+            names = detectors.guess_names(given, sequence.video, resolve_device(self.device))
         frames = []
         with open_source(sequence.video) as reader:
             for frame in _progress(reader, f"{sequence.name}, detecting", reader.length):
                 frames.append(detector.detect(frame))
         size = frame.image.shape[1::-1]
-        about = {"size": size, "names": dict(names or {0: "object"}), "damage": reader.damage}
+        about = {"size": size, "names": dict(names or {}), "damage": reader.damage}
         columns: dict[str, Any] = {"counts": [len(found) for found in frames]}
         filled = [found for found in frames if len(found)] or [Detections()]
         for name in ("boxes", "scores", "classes", "keypoints"):

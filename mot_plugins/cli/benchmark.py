@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mot_plugins.cli.options import add_choices, comma_list, set_keys
 from mot_plugins.core.errors import InputError, require
 
 if TYPE_CHECKING:
@@ -23,8 +24,10 @@ def add_command(commands: Any) -> None:
     add = parser.add_argument
     add("folder", type=Path, metavar="FOLDER", help="videos, with their ground truth")
     add("--truth", type=Path, metavar="DIR", help="where the ground truth is, if not in FOLDER")
-    add("--tracker", type=_names, default=["renn"], metavar="NAME,...", help="(default: renn)")
-    add("--reid", type=_names, default=[], metavar="NAME,...", help="for trackers that take one")
+    add("--tracker", type=comma_list, default=["renn"], metavar="NAME,...", help="(default: renn)")
+    add(
+        "--reid", type=comma_list, default=[], metavar="NAME,...", help="for trackers that take one"
+    )
     found = parser.add_mutually_exclusive_group().add_argument
     found("--detector", default="face", metavar="face|WEIGHTS", help="(default: face)")
     found(
@@ -32,6 +35,7 @@ def add_command(commands: Any) -> None:
         metavar="FILE",
         help="replay this file, relative to each video's folder; {name} is the video's stem",
     )
+    add_choices(parser)
     add("--hota", action="store_true", help="add HOTA, which needs the hota extra")
     add("--device", default="cpu", help="cpu, cuda or a GPU's number (default: cpu)")
     add(
@@ -61,10 +65,11 @@ def run(args: argparse.Namespace) -> int:
 
     if args.hota:
         require("trackeval", "hota")
-    methods = combinations(args.tracker, args.reid)
+    methods = combinations(args.tracker, args.reid, set_keys(args))
     for method in methods:
         method.check(args.device)
-    runner = Runner(args.out, args.detector, args.detections, args.device)
+    runner = Runner(args.out, args.detector, args.detections, args.device, args.classes, args.imgsz)
+    runner.check()
     rows: list[Row] = []
     failed = 0
     try:
@@ -104,15 +109,9 @@ def _measure(
             f"{sequence.video.name} ends at frame {len(detected.frames):,}, so only "
             f"{len(truth):,} of its {len(placed.truth):,} true boxes are scored"
         )
+    classes = detected.classes()
     for method in methods:
         tracks, file = runner.track(sequence, detected, method)
         matching = match(truth, tracks)
         scores = summarise(matching) | (hota(matching) if with_hota else {})
-        yield measured(sequence.name, str(method), scores, file, caveats)
-
-
-def _names(text: str) -> list[str]:
-    names = list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
-    if not names:
-        raise argparse.ArgumentTypeError("expected names between commas")
-    return names
+        yield measured(sequence.name, str(method), classes, scores, file, caveats)

@@ -83,6 +83,7 @@ def _watch(path: Path, table: "Table") -> "Video":
 
     from mot_plugins.core.detections import Tracks
     from mot_plugins.pipeline.loop import Step
+    from mot_plugins.report.appearances import Video
     from mot_plugins.store.people import People
     from mot_plugins.store.recording import Recorder
     from mot_plugins.video.reader import open_source
@@ -94,7 +95,7 @@ def _watch(path: Path, table: "Table") -> "Video":
             zeros = np.zeros(len(rows), np.int64)
             tracks = Tracks(rows.boxes, rows.ids, zeros + 1.0, zeros, zeros)
             recorder.add(Step(frame.number, frame.time, frame.image, tracks, False, nobody))
-    return recorder.finish().for_report(path.name, path if path.is_file() else None)
+    return Video.of(recorder.finish(), path.name, path if path.is_file() else None)
 
 
 def _size(text: str) -> tuple[int, int]:

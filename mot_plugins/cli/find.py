@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from mot_plugins.cli.running import counted
+from mot_plugins.core.classes import is_person, title
 from mot_plugins.core.startup import quick_imports
 
 
@@ -25,7 +26,9 @@ def run(args: argparse.Namespace) -> int:
     found.sort(key=lambda each: each.id)
     for (id, name), own in groupby(found, lambda each: (each.id, each.name)):
         videos = [list(spans) for _, spans in groupby(own, lambda each: each.video)]
-        who = f"{name} (id {id})" if name else f"Person {id}"
+        kind = next(filter(None, (spans[0].class_name for spans in videos)), None)
+        about = f"id {id}" if is_person(kind) else _printable(f"{kind}, id {id}")
+        who = f"{name} ({about})" if name else _printable(title(id, kind))
         print(f"{who} appears in {counted(len(videos), 'video')}:")
         for spans in videos:
             given = " ".join(map(str, spans[0].given))

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from mot_plugins.cli.running import INCOMPLETE, counted, progress_bar
+from mot_plugins.cli.options import add_choices, set_keys
+from mot_plugins.cli.running import INCOMPLETE, census, counted, progress_bar
 from mot_plugins.core.startup import quick_imports
 
 
@@ -30,24 +31,27 @@ def add_command(commands: Any) -> None:
     add("--reid", metavar="NAME", help="the re-ID backend; see `mot-plugins backends`")
     add("--device", default="cpu", help="cpu, cuda or a GPU's number (default: cpu)")
     add("--detect-every", type=int, default=1, metavar="N", help="detect on every Nth frame only")
+    add_choices(parser)
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
     with quick_imports():
+        from mot_plugins.core.settings import choose
         from mot_plugins.library.indexing import index
 
-    keys = ("workers", "ray", "detector", "detections", "tracker", "reid", "device", "detect_every")
-    options = {key: value for key in keys if (value := getattr(args, key)) is not None}
+    tracker = choose(args.tracker, set_keys(args))  # so that no key can pass for an option
+    keys = "workers ray detector detections classes imgsz reid device detect_every"
+    options = {key: value for key in keys.split() if (value := getattr(args, key)) is not None}
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # to stop the workers too
     try:
-        summary = index(args.folder, args.memory, progress=_bar, **options)
+        summary = index(args.folder, args.memory, tracker=tracker, progress=_bar, **options)
     except KeyboardInterrupt:
         print("Finished videos are kept: the same command goes on from here.", file=sys.stderr)
         raise
     finally:
         signal.signal(signal.SIGTERM, before)
-    people = counted(summary.people, "person", "people")
+    people = census(summary.people, summary.objects)
     print(f"{counted(summary.videos, 'video')}, {summary.tracked:,} tracked now: {people}")
     if summary.report.exists():
         print(f"Wrote {summary.report.parent}: {summary.appearances.name}, {summary.report.name}")

@@ -3,7 +3,7 @@
 import re
 import signal
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -39,6 +39,12 @@ def new_folder(name: str) -> Path:
 
 def counted(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or f'{one}s'}"
+
+
+def census(people: int, objects: Mapping[str, int]) -> str:
+    """Such as `6 people, 2 car ids`, which needs no plural of a class's name."""
+    parts = [counted(people, "person", "people")] if people or not objects else []
+    return ", ".join(parts + [counted(number, f"{name} id") for name, number in objects.items()])
 
 
 def progress_bar(items: Iterable[Any] | None, label: str, total: int | None, **options: Any) -> Any:

@@ -7,7 +7,17 @@ from contextlib import closing
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
-from mot_plugins.cli.running import Stop, add_output, add_source, counted, new_folder, summarise
+from mot_plugins.cli.options import add_choices, set_keys
+from mot_plugins.cli.running import (
+    Stop,
+    add_output,
+    add_source,
+    census,
+    counted,
+    new_folder,
+    summarise,
+)
+from mot_plugins.core.classes import count_objects
 from mot_plugins.core.startup import quick_imports, spare_cores
 
 if TYPE_CHECKING:
@@ -21,7 +31,7 @@ def add_command(commands: Any) -> None:
     parser = commands.add_parser(
         "track",
         help="track everyone in a video",
-        description="Writes tracks.txt (MOTChallenge), annotated.mp4, report.html and "
+        description="Writes tracks.txt (MOTChallenge), ids.csv, annotated.mp4, report.html and "
         "appearances.csv.",
     )
     add_source(parser)
@@ -39,6 +49,7 @@ def add_command(commands: Any) -> None:
     add("--memory", metavar="FILE", help="load identities from this file, and save them to it")
     add("--device", default="cpu", help="cpu, cuda or a GPU's number (default: cpu)")
     add("--detect-every", type=int, default=1, metavar="N", help="detect on every Nth frame only")
+    add_choices(parser)
     add("--live-ids", action="store_true", help="keep ids as first given; list merges separately")
     add("--no-video", action="store_true", help="write no annotated video, which is faster")
     add_output(parser)
@@ -46,24 +57,29 @@ def add_command(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.detector in (None, "face") and args.reid in (None, "sface"):
+    settings = set_keys(args)
+    settings |= {key: value for key in ("reid", "memory") if (value := getattr(args, key))}
+    if args.detector in (None, "face") and settings.get("reid") in (None, "sface"):
         spare_cores()
     with quick_imports():
+        from mot_plugins.core.settings import choose
         from mot_plugins.pipeline.loop import Pipeline
         from mot_plugins.report.outputs import Outputs
 
-    inputs = (args.source, args.detections, args.detector, args.tracker, args.memory)
+    tracker = choose(args.tracker, settings)  # so that no key can pass for an option
+    memory = getattr(tracker, "memory", None)
+    inputs = (args.source, args.detections, args.detector, args.tracker, memory)
     outputs = Outputs(args.out or new_folder(args.source), inputs)
-    settings = {key: value for key in ("reid", "memory") if (value := getattr(args, key))}
     pipeline = Pipeline(
         args.source,
         detector=args.detector or "face",
         detections=args.detections,
-        tracker=args.tracker,
+        classes=args.classes,
+        imgsz=args.imgsz,
+        tracker=tracker,
         device=args.device,
         detect_every=args.detect_every,
         sound=not args.no_video and not os.path.isfile(args.source),  # noqa: PTH113
-        **settings,
     )
     reader, people = pipeline.reader, pipeline.tracker.people
     title = reader.path.absolute().name if reader.path else reader.name
@@ -82,9 +98,10 @@ def run(args: argparse.Namespace) -> int:
             outputs.mark_partial(partial)
     ids = sorted(set(recording.table.ids.tolist()))
     names = sorted({name for identity in ids if (name := people.name(identity))})
+    objects = count_objects(recording.class_names().values())
     print(
         f"{counted(len(recording.times), 'frame')} at {speed:,.0f} a second: "
-        f"{counted(len(ids), 'id')}, {counted(merges, 'merge')}, "
+        f"{census(len(ids) - sum(objects.values()), objects)}, {counted(merges, 'merge')}, "
         f"{counted(len(recording.cuts), 'cut')}" + (f"\nNamed: {', '.join(names)}" if names else "")
     )
     status = summarise(outputs, partial, stop)
@@ -101,7 +118,7 @@ def _track(
 
     recorder, failure = Recorder(), None
     reader, people = pipeline.reader, pipeline.tracker.people
-    with pipeline, outputs.journal(reader, people.name, video) as write:
+    with pipeline, outputs.journal(reader, people.name, video, pipeline.names) as write:
         try:
             for step in stop.watch(pipeline, "Tracking", reader.length):
                 write(step, step.tracks)
@@ -139,5 +156,5 @@ def _annotate(
     with open_source(source, sound=True) as reader, closing(ahead(reader)) as frames:
         # Asking for one frame too many reads the sound that follows the last.
         watched = stop.watch(takewhile(lambda f: f.number <= total, frames), label, total)
-        drawn = outputs.save_video(reader, watched, recording.table, people.name)
+        drawn = outputs.save_video(reader, watched, recording, people.name)
     return drawn if drawn < total else None

@@ -1,5 +1,6 @@
 """A whole video's boxes with their ids: ground truth, or what a tracker gave."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
@@ -8,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from mot_plugins.core.boxes import to_xywh
+from mot_plugins.core.classes import Names
 from mot_plugins.core.detections import Tracks
 
 Namer = Callable[[int], str | None]
@@ -25,6 +27,7 @@ class Table:
     ids: np.ndarray  # (N,)
     boxes: np.ndarray  # (N, 4) corners x1, y1, x2, y2
     scores: np.ndarray  # (N,)
+    classes: np.ndarray | None = None  # (N,) class numbers, where they are known
 
     # The rest is for ground truth.
     unscored: "Table | None" = None  # boxes that need not be found
@@ -41,6 +44,7 @@ class Table:
             np.concatenate([part.ids for _, part in parts]),
             np.concatenate([part.boxes for _, part in parts]),
             np.concatenate([part.scores for _, part in parts]),
+            np.concatenate([part.classes for _, part in parts]),
         )
 
     @classmethod
@@ -50,7 +54,9 @@ class Table:
         frames, ids, boxes, scores = (
             np.concatenate([getattr(table, column) for table in tables]) for column in columns
         )
-        return cls(frames, ids, boxes, scores)
+        known = [table.classes for table in tables if table.classes is not None]
+        classes = np.concatenate(known) if len(known) == len(tables) else None
+        return cls(frames, ids, boxes, scores, classes)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -62,6 +68,7 @@ class Table:
             ids=self.ids[rows],
             boxes=self.boxes[rows],
             scores=self.scores[rows],
+            classes=None if self.classes is None else self.classes[rows],
         )
 
     def ordered(self) -> Self:
@@ -87,6 +94,15 @@ class Table:
             return None
         first = same.argmax()
         return int(order[first]), int(order[first + 1])
+
+
+def class_names(rows: Tracks | Table, names: Names) -> dict[int, str]:
+    """By id: the name of the class that most of its rows have. Left out if that is unknown."""
+    if rows.classes is None or not names:
+        return {}
+    votes = Counter(zip(rows.ids.tolist(), rows.classes.tolist(), strict=True))
+    winners = dict(pair for pair, _ in reversed(votes.most_common()))
+    return {identity: names[number] for identity, number in winners.items() if number in names}
 
 
 def format_rows(frames: int | np.ndarray, rows: Tracks | Table) -> str:

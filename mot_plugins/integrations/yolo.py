@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Mapping
+from numbers import Real
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -129,6 +130,21 @@ def expose_features(model: Any) -> None:
     model.add_callback("on_predict_start", _hook_features)
 
 
+def fit_size(model: Any, imgsz: int, device: torch.device) -> int:
+    """The size that `model` will take for `imgsz`. Ultralytics would warn of it on every frame."""
+    model.predict(np.zeros((64, 64, 3), np.uint8), imgsz=64, device=device, verbose=False)
+    backend = model.predictor.model
+    size, used = imgsz + -imgsz % int(backend.stride), max(model.predictor.imgsz)
+    if hasattr(backend, "imgsz") and not getattr(backend, "dynamic", False) and used != size:
+        raise InputError(f"imgsz: this detector was exported for {used} pixels, and no other size")
+    return size
+
+
+def builtin_defaults(kind: str) -> dict[str, Any]:
+    """The keys of one of Ultralytics' trackers."""
+    return YAML.load(ROOT / "cfg" / "trackers" / f"{kind}.yaml")
+
+
 def run_command_line(words: list[str], rename: Callable[[str], str]) -> None:
     """Ultralytics' `yolo` command. A stream's URL passes through `rename` to name its files."""
     argv, clean = ARGV[:], ops.clean_str
@@ -164,13 +180,13 @@ class BuiltinLinker:
 
     def __init__(self, keys: Mapping[str, Any], device: torch.device) -> None:
         kind = keys["tracker_type"]
-        defaults = YAML.load(ROOT / "cfg" / "trackers" / f"{kind}.yaml")
+        defaults = builtin_defaults(kind)
         for key in keys.keys() - defaults.keys():
             raise InputError(
                 f"{kind} has no setting {key}: {keys[key]!r}; {suggest(key, defaults)}"
             )
         for key, value in keys.items():
-            if isinstance(value, str) != isinstance(defaults[key], str) and value is not None:
+            if not isinstance(value, str | None if isinstance(defaults[key], str) else Real):
                 raise InputError(f"{key} must be like {defaults[key]!r}, not {value!r}")
         args = IterableSimpleNamespace(**{**defaults, **keys, "device": device})
         try:

@@ -1,10 +1,10 @@
 """From a folder of videos to a library: track each apart, then link them in order of name."""
 
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import as_completed
 from contextlib import AbstractContextManager, closing
 from copy import deepcopy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from pickle import PicklingError
@@ -15,15 +15,15 @@ import joblib
 import torch
 
 from mot_plugins.adapters.files import read_detections
-from mot_plugins.core import settings as configuration
+from mot_plugins.core.classes import Classes, Names, count_objects
 from mot_plugins.core.devices import resolve_device
 from mot_plugins.core.errors import InputError, SetupError, whole_number
-from mot_plugins.core.settings import RennSettings
+from mot_plugins.core.settings import Choice, RennSettings, choose
 from mot_plugins.identity.linking import link
 from mot_plugins.library import scanning
 from mot_plugins.library.summaries import publish
 from mot_plugins.library.workers import Submit, on_processes, on_ray
-from mot_plugins.pipeline.detectors import guess_names, open_detector
+from mot_plugins.pipeline.detectors import guess_names, open_detector, replay
 from mot_plugins.pipeline.loop import FileName, Pipeline
 from mot_plugins.reid import registry
 from mot_plugins.reid.backend import Backend
@@ -50,6 +50,7 @@ class Summary:
     damaged: dict[str, str]  # by path: why a video is there only in part
     appearances: Path
     report: Path
+    objects: dict[str, int] = field(default_factory=dict)  # by class: ids that are not people
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,9 @@ def index(
     ray: str | None = None,
     detector: FileName = "face",
     detections: str | None = None,
-    tracker: FileName = "renn",
+    classes: Classes | None = None,
+    imgsz: int | None = None,
+    tracker: FileName | Choice = "renn",
     device: str | int = "cpu",
     detect_every: int = 1,
     progress: Progress = lambda items, *_: items,
@@ -107,17 +110,26 @@ def index(
     whole_number("detect_every", detect_every, 1)
     if workers is not None:
         whole_number("workers", workers, 1)
-    chosen = configuration.load(tracker, **settings)
+    chosen = choose(tracker, settings)
     if not isinstance(chosen, RennSettings):
-        raise InputError(f"a library needs the memory of renn, which {chosen.tracker_type} lacks")
+        kind = chosen["tracker_type"] if isinstance(chosen, dict) else chosen.tracker_type
+        raise InputError(f"a library needs the memory of renn, which {kind} lacks")
     pool, device = _pool(workers, ray, str(device))
     root, store = Path(folder).expanduser().resolve(), store_for(memory)
     assert store.path
     paths, failed = scanning.list_videos(root)
     weights = str(Path(detector).absolute() if Path(detector).is_file() else detector)
-    describer = Describer(chosen.reid, _classes(chosen, weights, detections, paths), _CPU)
-    options = asdict(replace(chosen, reid=describer.spec, memory=None))
-    options |= {"detector": weights, "device": device, "detect_every": detect_every}
+    options: dict[str, Any] = {"device": device, "detect_every": detect_every}
+    if detections is None:
+        # Loading the detector here tells of a bad one once, and downloads once.
+        names = open_detector(weights, _CPU, classes=classes, imgsz=imgsz).names or {}
+        kept = None if classes is None else list(names.values())
+        options |= {"detector": weights, "classes": kept, "imgsz": imgsz}
+    else:
+        said = replay({}, classes=classes, imgsz=imgsz).names
+        names = options["names"] = said or _guess(chosen, detections, paths) or {}
+    describer = Describer(chosen.reid, names, _CPU)
+    options |= asdict(replace(chosen, reid=describer.spec, memory=None))
 
     with store.editing() as contents:
         describer.bind(contents, memory)
@@ -154,11 +166,11 @@ def index(
         with store.lock:
             keys = [each.key for each in here.values() if each.key in finished]
             _link(store, shelf, keys, chosen.min_separation, progress)
-            publish(shelf)
-            tracked = len(jobs) - len(errors)
-            return Summary(
-                *shelf.count(), tracked, failed, damaged, shelf.appearances, shelf.report
-            )
+            kinds = publish(shelf)
+            objects = count_objects(map(kinds.get, contents.gallery.identities))
+            videos, ids = shelf.count()
+            counts = videos, ids - sum(objects.values()), len(jobs) - len(errors)
+            return Summary(*counts, failed, damaged, shelf.appearances, shelf.report, objects)
 
 
 def _pool(workers: int | None, ray: str | None, device: str) -> tuple[Pool, str]:
@@ -171,12 +183,8 @@ def _pool(workers: int | None, ray: str | None, device: str) -> tuple[Pool, str]
     return partial(on_ray, track_video, ray, device == "cuda"), device
 
 
-def _classes(
-    settings: RennSettings, weights: str, detections: str | None, paths: list[Path]
-) -> Mapping[int, str] | None:
-    """What is detected. Loading the detector here tells of a bad one once, and downloads once."""
-    if detections is None:
-        return open_detector(weights, _CPU).names
+def _guess(settings: RennSettings, detections: str, paths: list[Path]) -> Names | None:
+    """What the replayed boxes are, if the backend depends on it."""
     if settings.reid != "auto":
         return None
     errors = []

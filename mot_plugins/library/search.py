@@ -27,6 +27,7 @@ class Appearance:
     id: int
     name: str | None
     given: tuple[int, ...]  # the ids of this video that were merged into `id`, for `split`
+    class_name: str | None = None  # if it is known
 
 
 def find(photo: Photo, memory: str | os.PathLike[str]) -> list[Appearance]:
@@ -54,7 +55,7 @@ def find(photo: Photo, memory: str | os.PathLike[str]) -> list[Appearance]:
         for own, spans in video.appearances().items():
             if (id := gallery.resolve(own)) in ids:
                 given = tuple(sorted(gallery.identities[id].joined.keys() & linked))
-                who = id, shelf.name(id), given
+                who = id, shelf.name(id), given, video.classes.get(own)
                 for start, end in spans:
                     found.append(Appearance(video.name, video.file, start, end, *who))
     return sorted(found, key=lambda each: (each.video, each.start))

@@ -11,8 +11,9 @@ from mot_plugins.store.shelf import Shelf
 log = logging.getLogger(__name__)
 
 
-def publish(shelf: Shelf) -> None:
-    """Write both anew."""
+def publish(shelf: Shelf) -> dict[int, str]:
+    """Write both anew. Gives the class of each id in them, where it is known."""
+    classes = {}
     lost, linked = set(shelf.lost()), {name for _, name, _ in shelf.linked()}
     if lost == linked:
         shelf.withdraw()
@@ -25,10 +26,11 @@ def publish(shelf: Shelf) -> None:
         notice = f"Not indexed ({len(absent):,}): {listed}" if absent else None
         with drafting(shelf.report) as draft:
             videos = starmap(Video.of, shelf.videos(unreadable=lost))
-            write_report(draft, shelf.title, videos, shelf.name, notice=notice)
+            classes = write_report(draft, shelf.title, videos, shelf.name, notice=notice)
     if lost:
         log.warning(
             "The results of %d videos are damaged or missing: put %s back, or run index again",
             len(lost),
             shelf.folder,
         )
+    return classes

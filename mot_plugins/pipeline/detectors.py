@@ -14,8 +14,9 @@ import torch
 from mot_plugins.adapters.ultralytics import from_ultralytics
 from mot_plugins.adapters.yunet import FaceDetector
 from mot_plugins.core.boxes import iou, sizes
+from mot_plugins.core.classes import Classes, Names, choose_classes, only_class
 from mot_plugins.core.detections import Detections
-from mot_plugins.core.errors import InputError, SetupError
+from mot_plugins.core.errors import InputError, SetupError, whole_number
 from mot_plugins.models.runtime import onnx_runtime
 from mot_plugins.video.reader import Frame, open_source
 from mot_plugins.video.urls import without_password
@@ -27,43 +28,81 @@ log = logging.getLogger(__name__)
 
 FACES = {0: "face"}
 _MIN_SCORE = 0.1  # as in `model.track`: weak detections still continue tracks
+_SIZES = 32, 8192  # from one cell of a detector's grid to 8K video
 
 
 @dataclass(frozen=True)
 class Detector:
     detect: Callable[[Frame], Detections]
-    names: Mapping[int, str] | None
+    names: Names | None  # of the classes that it keeps
     model: "YOLO | None" = None
     at_once: int = 1  # frames that may be detected at the same time
 
 
-def open_detector(weights: "str | os.PathLike[str] | YOLO", device: torch.device) -> Detector:
-    """`weights` is `face`, a file of YOLO's, or a loaded model."""
+def open_detector(
+    weights: "str | os.PathLike[str] | YOLO",
+    device: torch.device,
+    *,
+    names: Names | None = None,
+    classes: Classes | None = None,
+    imgsz: int | None = None,
+) -> Detector:
+    """`weights` is `face`, a file of YOLO's, or a loaded model. The rest are as for `Pipeline`."""
+    size = None if imgsz is None else whole_number("imgsz", imgsz, *_SIZES)
     if weights == "face":
+        names = choose_classes(classes, names or FACES, "the face detector")
         find = FaceDetector(device)
         # In large pictures it is by far the slowest stage, so it needs more than one core.
         return Detector(
-            lambda frame: find(frame.image), FACES, at_once=min(torch.get_num_threads(), 8)
+            lambda frame: find(frame.image, size), names, at_once=min(torch.get_num_threads(), 8)
         )
     model = _load(os.fspath(weights), device) if isinstance(weights, str | os.PathLike) else weights
     if model.task not in ("detect", "segment", "pose", "obb"):
         raise InputError(f"a {model.task} model gives no boxes: use a detection model")
+    names = choose_classes(classes, names or model.names, "the detector")
+    options: dict[str, Any] = {"conf": _MIN_SCORE, "device": device, "verbose": False}
+    if classes is not None:
+        options["classes"] = list(names)
+    if size:
+        from mot_plugins.integrations.yolo import fit_size  # which loads Ultralytics
+
+        options["imgsz"] = fit_size(model, size, device)
 
     def detect(frame: Frame) -> Detections:
-        results: Any = model.predict(frame.image, conf=_MIN_SCORE, device=device, verbose=False)
+        results: Any = model.predict(frame.image, **options)
         return from_ultralytics(results[0])
 
-    return Detector(detect, model.names, model)
+    return Detector(detect, names, model)
 
 
-def replay(detections: Mapping[int, Detections]) -> Detector:
-    nothing = Detections()
-    return Detector(lambda frame: detections.get(frame.number, nothing), None)
+def replay(
+    detections: Mapping[int, Detections],
+    *,
+    names: Names | None = None,
+    classes: Classes | None = None,
+    imgsz: int | None = None,
+) -> Detector:
+    """`classes` chooses among `names`; if there are none, it says what all the boxes are."""
+    if imgsz is not None:
+        raise InputError("imgsz is for a detector, and replayed detections need none: leave it out")
+    nothing, kept = Detections(), None
+    if names:
+        names = choose_classes(classes, names, "names")
+        kept = None if classes is None else list(names)
+    elif classes is not None:
+        numbers = {0}.union(*(found.classes.tolist() for found in detections.values()))
+        names = dict.fromkeys(numbers, only_class(classes))
+
+    def detect(frame: Frame) -> Detections:
+        found = detections.get(frame.number, nothing)
+        return found if kept is None else found[np.isin(found.classes, kept)]
+
+    return Detector(detect, names)
 
 
 def guess_names(
     detections: Mapping[int, Detections], source: Path | None, device: torch.device
-) -> Mapping[int, str] | None:
+) -> Names | None:
     """A detections file names no class, so look at a few of its boxes to see if they are faces."""
     try:
         faces = source is not None and _are_faces(detections, source, device)
@@ -71,8 +110,8 @@ def guess_names(
         faces, kind = False, "plain objects, since the face model is not to be had"
     else:
         kind = "faces" if faces else "plain objects"
-    other = "odl" if faces else "sface"
-    log.info("Taking the replayed boxes for %s; if they are not, pass --reid %s", kind, other)
+    advice = "say what they are with --classes, such as person or face"
+    log.info("Taking the replayed boxes for %s; %s", kind, advice)
     return FACES if faces else None
 
 

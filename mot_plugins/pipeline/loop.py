@@ -5,14 +5,15 @@ import os
 from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from mot_plugins.adapters.files import read_detections
+from mot_plugins.core.classes import Classes, Names
 from mot_plugins.core.detections import Detections, Tracks
 from mot_plugins.core.devices import resolve_device
 from mot_plugins.core.errors import whole_number
-from mot_plugins.core.settings import RennSettings, choose
+from mot_plugins.core.settings import Choice, RennSettings, choose
 from mot_plugins.pipeline.detectors import Detector, guess_names, open_detector, replay
 from mot_plugins.pipeline.tracker import Tracker
 from mot_plugins.store.people import People
@@ -34,6 +35,7 @@ class Step(Frame):
     tracks: Tracks  # with the ids as given on this frame
     cut: bool  # this frame begins a new shot
     people: People  # one object for the whole run: later merges show in it too
+    names: Names = field(default_factory=dict)  # of the classes in `tracks`, where known
 
 
 class Pipeline:
@@ -44,6 +46,9 @@ class Pipeline:
         detector: `face`, YOLO weights, or a loaded YOLO model.
         detections: a detections file, or `Detections` by frame number, in place of the detector.
         names: class names, where the detector's own are missing or wrong. `{0: "face"}` for faces.
+        classes: names or numbers of the classes to keep. For detections that have no `names`, the
+            one name that says what they are.
+        imgsz: the long side, in pixels, to which the detector scales a frame.
         tracker: `renn`, `odl`, `renn-paper`, one of Ultralytics' trackers, or a YAML file.
         detect_every: run the detector on every Nth frame only, and track between.
         sound: have `reader` collect the sound, which a Writer must then take from it.
@@ -55,6 +60,7 @@ class Pipeline:
     reader: Reader
     detector: Detector
     tracker: Tracker
+    names: Names  # of the chosen classes
 
     def __init__(
         self,
@@ -62,8 +68,10 @@ class Pipeline:
         *,
         detector: "FileName | YOLO" = "face",
         detections: FileName | Mapping[int, Detections] | None = None,
-        names: Mapping[int, str] | None = None,
-        tracker: FileName = "renn",
+        names: Names | None = None,
+        classes: Classes | None = None,
+        imgsz: int | None = None,
+        tracker: FileName | Choice = "renn",
         device: str | int = "cpu",
         detect_every: int = 1,
         sound: bool = False,
@@ -81,14 +89,18 @@ class Pipeline:
             if detections is not None:
                 if not isinstance(detections, Mapping):
                     detections = read_detections(detections)
+                self.detector = replay(detections, names=names, classes=classes, imgsz=imgsz)
+                self._last_replayed = max(detections, default=0)
+                names = self.detector.names
                 if names is None and getattr(chosen, "reid", None) == "auto":
                     names = guess_names(detections, self.reader.path, where)
-                self.detector = replay(detections)
-                self._last_replayed = max(detections, default=0)
             else:
-                self.detector = open_detector(detector, where)
-            names = names or self.detector.names
-            self.tracker = Tracker(chosen, names=names, device=where, people=people)
+                self.detector = open_detector(
+                    detector, where, names=names, classes=classes, imgsz=imgsz
+                )
+                names = self.detector.names
+            self.names = names or {}
+            self.tracker = Tracker(chosen, names=names or None, device=where, people=people)
             stack.callback(self.tracker.close)
             if self.tracker.needs_features and self.detector.model:
                 from mot_plugins.integrations.yolo import expose_features  # which loads Ultralytics
@@ -100,7 +112,7 @@ class Pipeline:
         for frame, detections in self._detected():
             tracks = self.tracker.update(detections, frame.image)
             cut, people = self.tracker.cut, self.tracker.people
-            yield Step(frame.number, frame.time, frame.image, tracks, cut, people)
+            yield Step(frame.number, frame.time, frame.image, tracks, cut, people, self.names)
         if frame.number < self._last_replayed and not self.reader.damage:
             log.warning(
                 "The detections go on to frame %d, but %s ends at %d: do they belong together?",

@@ -2,7 +2,8 @@
 
 import csv
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -27,11 +28,13 @@ class Video:
     cuts: Sequence[int] = ()  # the frames that begin a new shot
     thumbnails: Mapping[int, Sequence[bytes]] = field(default_factory=dict)  # JPEGs, best first
     file: Path | None = None  # what the page plays
+    classes: Mapping[int, str] = field(default_factory=dict)  # by id, where known
 
     @classmethod
     def of(cls, recording: Recording, name: str, file: Path | None = None) -> Self:
         jpegs = {i: [each.jpeg for each in own] for i, own in recording.thumbnails.items()}
-        return cls(name, recording.table, recording.times, recording.cuts, jpegs, file)
+        classes = recording.class_names()
+        return cls(name, recording.table, recording.times, recording.cuts, jpegs, file, classes)
 
     def edges(self) -> np.ndarray:
         """Frame n lasts from `edges[n - 1]` to `edges[n]`."""
@@ -65,16 +68,28 @@ def write_appearances(
     path: str | os.PathLike[str], videos: Iterable[Video], name: Namer = nameless
 ) -> None:
     """Write a CSV row for each appearance. `videos` is read once, one at a time."""
-    with Path(path).open("w", encoding="utf-8", errors="replace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["person", "start", "end", "id", "video"])
+    with _sheet(path, "person", "start", "end", "id", "video", "class") as write:
         for video in videos:
             found = [(*span, i) for i, spans in video.appearances().items() for span in spans]
             for start, end, identity in sorted(found):
-                person = as_text(name(identity) or "") or identity
-                writer.writerow(
-                    [person, f"{start:.3f}", f"{end:.3f}", identity, as_text(video.name)]
-                )
+                person, class_name = name(identity) or identity, video.classes.get(identity)
+                write(person, f"{start:.3f}", f"{end:.3f}", identity, video.name, class_name)
+
+
+def write_ids(path: Path, video: Video, name: Namer) -> None:
+    """Write a CSV row for each id, with what MOTChallenge's columns have no place for."""
+    with _sheet(path, "id", "class", "name") as write:
+        for identity in np.unique(video.table.ids).tolist():
+            write(identity, video.classes.get(identity), name(identity))
+
+
+@contextmanager
+def _sheet(path: str | os.PathLike[str], *columns: str) -> Iterator[Callable[..., object]]:
+    """A function that writes its arguments as a row, in which text stays text."""
+    with Path(path).open("w", encoding="utf-8", errors="replace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        yield lambda *row: writer.writerow(as_text(c) if isinstance(c, str) else c for c in row)
 
 
 def as_text(cell: str) -> str:

@@ -97,6 +97,8 @@ function card(person) {
     { class: "card", style: `--colour:${person.colour}`, title: `${person.label}, id ${person.id}` },
     html("span", { class: "pictures" }, pictures),
     html("b", {}, person.label),
+    // An unnamed card's title says its class already.
+    person.name && person.class ? html("span", { class: "hint kind" }, person.class) : [],
     html("span", { class: "hint" }, `${lasting(person.seconds)} on screen`),
     html("span", { class: "hint" }, counted(n, unit)),
   );
@@ -105,7 +107,7 @@ function card(person) {
 }
 
 for (const person of people) {
-  person.label = person.name ?? `Person ${person.id}`;
+  person.label = person.name ?? person.title;
   person.pictures = person.pictures.map((jpeg) => `data:image/jpeg;base64,${jpeg}`);
   person.videos = videos.filter((video) => person.id in video.spans);
   person.seconds = total(person.videos.map((video) => onScreen(video.spans[person.id])));
@@ -120,8 +122,17 @@ const cuts = total(videos.map((video) => video.cuts.length));
 const doubts = people.filter((person) => person.doubtful).length;
 byId("doubts").hidden = !doubts;
 byId("doubts").lastChild.textContent = `Show ${counted(doubts, "doubtful id")}: brief and weakly detected`;
+const objects = new Map(); // how many ids each class has that is not people
+for (const { class: kind, human, doubtful } of people) {
+  if (!human && !doubtful) objects.set(kind, (objects.get(kind) ?? 0) + 1);
+}
+const humans = people.length - doubts - total([...objects.values()]);
+if (people.some((each) => !each.human)) {
+  byId("cast-title").textContent = people.some((each) => each.human) ? "People and objects" : "Objects";
+}
 byId("summary").textContent = [
-  counted(people.length - doubts, "person", "people"),
+  (humans || !objects.size) && counted(humans, "person", "people"),
+  ...[...objects].sort((a, b) => b[1] - a[1]).map(([kind, n]) => counted(n, `${kind} id`)),
   doubts && `${counted(doubts, "doubtful id")} set aside`,
   library && counted(videos.length, "video"),
   lasting(total(videos.map((video) => video.duration))),
@@ -131,8 +142,9 @@ byId("summary").textContent = [
 function filter() {
   const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().trim();
   const wanted = plain(byId("search").value);
-  for (const { card, label, id, doubtful } of people) {
-    const shown = plain(label).includes(wanted) && (!doubtful || byId("doubtful").checked);
+  for (const { card, label, id, doubtful, class: kind } of people) {
+    const fits = [label, kind ?? ""].some((text) => plain(text).includes(wanted));
+    const shown = fits && (!doubtful || byId("doubtful").checked);
     card.hidden = !shown && wanted !== String(id);
   }
   showVideo(playing ?? videos[0]);

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from mot_plugins.core.classes import Names
 from mot_plugins.core.detections import Tracks
 from mot_plugins.core.errors import InputError
 from mot_plugins.core.files import drafting
-from mot_plugins.core.table import Namer, Table, format_rows
-from mot_plugins.report.appearances import Video, write_appearances
+from mot_plugins.core.table import Namer, Table, class_names, format_rows
+from mot_plugins.report.appearances import Video, write_appearances, write_ids
 from mot_plugins.report.page import write_report
 from mot_plugins.store.recording import Recording
 from mot_plugins.video.drawing import draw_tracks
@@ -17,13 +18,14 @@ from mot_plugins.video.reader import Frame, Reader
 from mot_plugins.video.writer import Writer
 
 TRACKS = "tracks.txt"
+IDS = "ids.csv"
 VIDEO = "annotated.mp4"
 REPORT = "report.html"
 APPEARANCES = "appearances.csv"
 MERGES = "merges.csv"
 PARTIAL = "PARTIAL.txt"
 
-_NAMES = (TRACKS, VIDEO, REPORT, APPEARANCES, MERGES, PARTIAL)
+_NAMES = (TRACKS, IDS, VIDEO, REPORT, APPEARANCES, MERGES, PARTIAL)
 _ROWS_AT_ONCE = 10_000
 
 
@@ -50,7 +52,7 @@ class Outputs:
 
     @contextmanager
     def journal(
-        self, reader: Reader, name: Namer, video: bool
+        self, reader: Reader, name: Namer, video: bool, names: Names | None = None
     ) -> Iterator[Callable[[Frame, Tracks], None]]:
         """A function that writes each frame's rows, and its picture if `video`, as they come."""
         with ExitStack() as stack:
@@ -63,7 +65,8 @@ class Outputs:
                 file.write(format_rows(frame.number, tracks))
                 file.flush()
                 if writer:
-                    writer.write(draw_tracks(frame.image, tracks, name), frame.time)
+                    classes = class_names(tracks, names or {})
+                    writer.write(draw_tracks(frame.image, tracks, name, classes), frame.time)
 
             yield write
 
@@ -73,13 +76,16 @@ class Outputs:
                 part = table[start : start + _ROWS_AT_ONCE]
                 file.write(format_rows(part.frames, part))
 
-    def save_video(self, reader: Reader, frames: Iterable[Frame], table: Table, name: Namer) -> int:
-        """Draw a table on the frames of `reader`, and count them."""
-        rows_of, count = table.by_frame(), 0
+    def save_video(
+        self, reader: Reader, frames: Iterable[Frame], recording: Recording, name: Namer
+    ) -> int:
+        """Draw a recording on the frames of `reader`, and count them."""
+        rows_of, classes, count = recording.table.by_frame(), recording.class_names(), 0
         (self.folder / VIDEO).unlink(missing_ok=True)  # it would not match the new tracks
         with self._writer(reader) as writer:
             for frame in frames:
-                writer.write(draw_tracks(frame.image, rows_of(frame.number), name), frame.time)
+                image = draw_tracks(frame.image, rows_of(frame.number), name, classes)
+                writer.write(image, frame.time)
                 count += 1
         return count
 
@@ -94,8 +100,10 @@ class Outputs:
     def save_report(
         self, title: str, recording: Recording, name: Namer, video: bool, partial: str | None
     ) -> None:
-        """The page and the list of appearances. `video` says that there is one to play."""
+        """The page, and lists of ids and appearances. `video` says that there is one to play."""
         videos = [Video.of(recording, title, self.folder / VIDEO if video else None)]
+        with self.saving(IDS) as path:
+            write_ids(path, videos[0], name)
         with self.saving(APPEARANCES) as path:
             write_appearances(path, videos, name)
         with self.saving(REPORT) as path:

@@ -2,6 +2,7 @@
 
 import os
 from base64 import b64encode
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from urllib.parse import quote
 import numpy as np
 from jinja2 import Environment, FileSystemLoader
 
+from mot_plugins.core import classes
 from mot_plugins.core.colours import colour
 from mot_plugins.core.table import Namer, nameless
 from mot_plugins.report.appearances import Video
@@ -26,7 +28,7 @@ def write_report(
     *,
     notice: str | None = None,
     evaluation: dict[str, Any] | None = None,
-) -> None:
+) -> dict[int, str]:
     """Write the page for one video, or for a library with a shared cast.
 
     Args:
@@ -34,11 +36,15 @@ def write_report(
         name: gives an id's name, or None.
         notice: a line to show above everything, such as that the results are partial.
         evaluation: a comparison with ground truth, from `report.mistakes.describe`.
+
+    Returns:
+        Each id's class where known: the one that it has in most of the videos.
     """
     path = Path(path)
     listed: list[dict[str, Any]] = []
     pictures: dict[int, list[tuple[int, float, bytes]]] = {}
     believed: set[int] = set()
+    votes: dict[int, Counter[str]] = defaultdict(Counter)
     for video in videos:
         spans, edges = video.appearances(), video.edges()
         listed.append(
@@ -62,10 +68,16 @@ def write_report(
             offered = enumerate(video.thumbnails.get(identity, ()))
             kept = pictures.get(identity, []) + [(rank, -seconds, jpeg) for rank, jpeg in offered]
             pictures[identity] = sorted(kept)[:_THUMBNAILS]
+        for identity, class_name in video.classes.items():
+            votes[identity][class_name] += 1
+    known = {identity: own.most_common(1)[0][0] for identity, own in votes.items()}
     people = [
         {
             "id": identity,
             "name": name(identity),
+            "title": classes.title(identity, known.get(identity)),
+            "class": known.get(identity),
+            "human": classes.is_person(known.get(identity)),
             "doubtful": identity not in believed and not name(identity),
             "colour": css_colour(identity),
             "pictures": [b64encode(jpeg).decode() for *_, jpeg in kept],
@@ -77,6 +89,7 @@ def write_report(
     data = {"videos": listed, "people": people, "evaluation": evaluation}
     page = templates.get_template("page.html").render(title=title, notice=notice, data=data)
     path.write_text(page, "utf-8", "replace")
+    return known
 
 
 def css_colour(identity: int) -> str:

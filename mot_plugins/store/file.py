@@ -109,7 +109,7 @@ def unpack(file: IO[bytes], path: Path, format: str, version: int) -> tuple[Any,
     header = json.loads(arrays.pop("header").tobytes())
     if header["format"] != format:
         raise ValueError("another format")
-    if header["version"] != version:
+    if header["version"] not in range(1, version + 1):
         raise InputError(f"{path} is of format version {header['version']}: upgrade mot-plugins")
     return header, arrays
 

@@ -3,19 +3,22 @@
 import tempfile
 from array import array
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 import cv2
 import numpy as np
 
 from mot_plugins.core.boxes import areas, centres, intersection, share_inside, sizes
-from mot_plugins.core.table import Table
+from mot_plugins.core.classes import Names
+from mot_plugins.core.table import Table, class_names
 
 if TYPE_CHECKING:
     from mot_plugins.pipeline.loop import Step
 
-_ROW = np.dtype([("frames", "i4"), ("ids", "i8"), ("boxes", "f4", 4), ("scores", "f4")])
+_ROW = np.dtype(
+    [("frames", "i4"), ("ids", "i8"), ("boxes", "f4", 4), ("scores", "f4"), ("classes", "i4")]
+)
 _THUMBNAIL_SIZE = 96
 
 
@@ -33,6 +36,11 @@ class Recording:
     times: np.ndarray  # (frames,) seconds; frame n is at times[n - 1]
     cuts: list[int]  # the frames that begin a new shot
     thumbnails: dict[int, list[Thumbnail]]  # by id, best first: one from each id merged into it
+    names: Names = field(default_factory=dict)  # of the table's classes
+
+    def class_names(self) -> dict[int, str]:
+        """By id, for those whose class is known."""
+        return class_names(self.table, self.names)
 
     def merged(self, resolve: Callable[[int], int]) -> Self:
         """With each id replaced by `resolve(id)`."""
@@ -64,6 +72,7 @@ class Recorder:
         self._times = array("d")
         self._cuts: list[int] = []
         self._best: dict[int, Thumbnail] = {}
+        self._names: Names = {}
 
     def __len__(self) -> int:
         return len(self._times)
@@ -74,6 +83,7 @@ class Recorder:
         rows = np.empty(len(tracks), _ROW)
         rows["frames"], rows["ids"] = step.number, tracks.ids
         rows["boxes"], rows["scores"] = tracks.boxes, tracks.scores
+        rows["classes"], self._names = tracks.classes, step.names
         self._rows.write(rows.tobytes())
         self._times.append(step.time)
         if step.cut and step.number > 1:
@@ -88,9 +98,9 @@ class Recorder:
         with self._rows as file:
             file.seek(0)
             rows = np.fromfile(file, _ROW)
-        table = Table(rows["frames"], rows["ids"], rows["boxes"], rows["scores"])
+        table = Table(rows["frames"], rows["ids"], rows["boxes"], rows["scores"], rows["classes"])
         thumbnails = {identity: [best] for identity, best in self._best.items()}
-        return Recording(table, np.array(self._times), self._cuts, thumbnails)
+        return Recording(table, np.array(self._times), self._cuts, thumbnails, dict(self._names))
 
 
 def record(steps: Iterable["Step"]) -> Recording:

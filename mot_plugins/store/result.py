@@ -14,8 +14,8 @@ from mot_plugins.store import file
 from mot_plugins.store.file import Contents
 from mot_plugins.store.recording import Recording, Thumbnail
 
-FORMAT, VERSION = "mot-plugins video", 1
-_COLUMNS = ("frames", "ids", "boxes", "scores")
+FORMAT, VERSION = "mot-plugins video", 2
+_COLUMNS = ("frames", "ids", "boxes", "scores", "classes")
 
 
 class DamagedResult(InputError):
@@ -68,6 +68,7 @@ class Result:
             "damage": self.damage,
             "prior": (gallery.calibration.prior, gallery.calibration.prior_spread),
             "cuts": recording.cuts,
+            "names": [(int(number), name) for number, name in recording.names.items()],
             "thumbnails": [(id, each.quality, len(each.jpeg)) for id, each in pictures],
         }
         arrays = {
@@ -75,7 +76,8 @@ class Result:
             "jpegs": np.frombuffer(b"".join(each.jpeg for _, each in pictures), np.uint8),
             "memory": np.frombuffer(file.encode(self.contents, gallery.next_id), np.uint8),
         }
-        return file.pack(header, arrays | {c: getattr(recording.table, c) for c in _COLUMNS})
+        columns = {c: rows for c in _COLUMNS if (rows := getattr(recording.table, c)) is not None}
+        return file.pack(header, arrays | columns)
 
 
 def read(path: Path) -> Result:
@@ -89,9 +91,11 @@ def read(path: Path) -> Result:
             thumbnails: dict[int, list[Thumbnail]] = {}
             for id, quality, size in header["thumbnails"]:
                 thumbnails.setdefault(id, []).append(Thumbnail(quality, jpegs.read(size)))
-            frames, ids, boxes, scores = (arrays[column] for column in _COLUMNS)
-            table = Table(frames, ids, boxes, scores)
-            recording = Recording(table, arrays["times"], header["cuts"], thumbnails)
+            frames, ids, boxes, scores = (arrays[column] for column in _COLUMNS[:-1])
+            # Version 1 has no classes, and no names for them.
+            table = Table(frames, ids, boxes, scores, arrays.get("classes"))
+            names = dict(header.get("names", ()))
+            recording = Recording(table, arrays["times"], header["cuts"], thumbnails, names)
             return Result(recording, contents, header["damage"])
         except InputError:
             raise

@@ -1,5 +1,6 @@
 """Boxes and labels on a frame."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,8 +16,13 @@ from mot_plugins.core.table import Namer, Table, nameless
 Colour = tuple[int, int, int]  # blue, green, red
 
 
-def draw_tracks(image: np.ndarray, tracks: Tracks | Table, name: Namer = nameless) -> np.ndarray:
-    """A copy of `image` with each box, its id and its name, in the id's own colour."""
+def draw_tracks(
+    image: np.ndarray,
+    tracks: Tracks | Table,
+    name: Namer = nameless,
+    classes: Mapping[int, str] | None = None,
+) -> np.ndarray:
+    """A copy of `image` with each box, its id, name and class (by id), in the id's own colour."""
     image = image.copy()
     height, width = image.shape[:2]
     line = max(2, _text_size(image) // 10)
@@ -25,7 +31,8 @@ def draw_tracks(image: np.ndarray, tracks: Tracks | Table, name: Namer = nameles
     for identity, (left, top, right, bottom) in rows:
         cv2.rectangle(image, (left, top), (right, bottom), colour(identity)[::-1], line)
     for identity, (left, top, _, _) in rows:  # last, so that no box crosses a label
-        text = f"{identity} {name(identity) or ''}"
+        who, what = name(identity), classes and classes.get(identity)
+        text = f"{identity} {who} ({what})" if who and what else f"{identity} {who or what or ''}"
         draw_label(image, text, left - line // 2, top, colour(identity)[::-1])
     return image
 
