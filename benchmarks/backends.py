@@ -86,7 +86,7 @@ def faces(backends: dict[str, str]) -> None:
         ]
         for name, row in rows.items():
             row[title] = scenes.CELL.format(**scenes.pooled([run[name] for run in runs]))
-    print_table("Faces: IDF1, purity (ids after merges)", list(rows.values()))
+    print_table("Faces: IDF1, purity (finished ids)", list(rows.values()))
 
 
 def people(backends: dict[str, str]) -> None:
@@ -100,7 +100,7 @@ def people(backends: dict[str, str]) -> None:
         trackers |= {f"renn, {name}": Tracker(reid=spec) for name, spec in backends.items()}
         for name, scores in scene.compare(trackers).items():
             rows.setdefault(name, {"tracker": name})[title] = scenes.CELL.format(**scores)
-    print_table("Pedestrians: IDF1, purity (ids after merges)", list(rows.values()))
+    print_table("Pedestrians: IDF1, purity (finished ids)", list(rows.values()))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,6 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -29,17 +28,19 @@ from mot_plugins.evaluation.metrics import score
 from mot_plugins.evaluation.table import read_table
 from mot_plugins.identity.gallery import Gallery
 from mot_plugins.identity.linking import link
-from mot_plugins.identity.voting import look_up
-from mot_plugins.library.search import SEPARATION
-from mot_plugins.reid.describer import Describer
+from mot_plugins.identity.score import rows_of
+from mot_plugins.identity.search import people_in
+from mot_plugins.identity.tracklet import Look, Looks, looks_of
+from mot_plugins.reid.describer import Cue, Describer
 from mot_plugins.reid.photos import describe_photo
-from mot_plugins.reid.sface import SFace
+from mot_plugins.report.appearances import Video
 from mot_plugins.store import file
 from mot_plugins.store.shelf import Shelf
 
 REPLAY = "det/det.txt"
 WIDTH = 128  # as for SFace
-Cast = dict[int, np.ndarray]  # each person's descriptors in one video
+FACE = Cue("sface", "face")
+Cast = dict[int, list[Looks]]  # each person's tracklets in one video
 
 
 def accuracy(folder: Path) -> None:
@@ -47,9 +48,9 @@ def accuracy(folder: Path) -> None:
     for label, detections in ("replayed", REPLAY), ("YuNet", None):
         with tempfile.TemporaryDirectory() as scratch:
             memory = Path(scratch, "cast.mem")
-            if failed := index(folder, memory, detections=detections, reid="sface").failed:
+            if failed := index(folder, memory, detections=detections, classes="face").failed:
                 raise SystemExit(str(failed))
-            videos = list(Shelf(memory, file.read(memory)).videos())
+            videos = [Video.of(*each) for each in Shelf(memory, file.read(memory)).videos()]
         truths = [read_table((folder / video.name).parent / "gt" / "gt.txt") for video in videos]
         starts = np.cumsum([0, *(len(video.times) for video in videos)])
         linked = [video.table for video in videos]
@@ -68,7 +69,7 @@ def accuracy(folder: Path) -> None:
 def workers(folder: Path) -> None:
     seconds, used = {}, {}
     # Load here what only the first run would pay for.
-    FaceDetector(), Describer("sface", None, torch.device("cpu"))
+    FaceDetector(), Describer("auto", {0: "face"}, torch.device("cpu"))
     for count in (2, 1):
         with tempfile.TemporaryDirectory() as scratch:
             start, before = time.perf_counter(), sum(os.times()[:4])
@@ -95,7 +96,7 @@ def linking() -> None:
             rows.append(
                 {"cast": label, "videos": count, "CPU seconds": f"{seconds[count]:.2f}"}
                 | {"against 100": f"{seconds[count] / seconds[100]:.1f}"}
-                | {"descriptors": len(gallery.memory)}
+                | {"embeddings": sum(map(len, gallery.memories()))}
                 | _quality(gallery, casts, given)
             )
     print_table("Linking synthetic videos' memories, and encoding the memory file", rows)
@@ -104,21 +105,21 @@ def linking() -> None:
 def strangers() -> None:
     """An open world of real faces: videos of 6 of 80 people, and others who are in none."""
     describer = Describer("sface", None, torch.device("cpu"))
-    faces = [np.stack(list(_described(describer, each))) for each in _people()]
+    faces = [list(_described(describer, each)) for each in _people()]
     rows = []
     for photos in (1, 2):
         random = np.random.default_rng(0)
         # A photograph is in one video at most, and everyone's first is in none.
-        unused = [list(random.permutation(each[1:])) for each in faces[:80]]
+        unused = [[each[n] for n in 1 + random.permutation(len(each) - 1)] for each in faces[:80]]
         casts = []
         while len(able := [n for n, left in enumerate(unused) if len(left) >= photos]) >= 6:
             chosen = random.choice(able, 6, replace=False).tolist()
-            casts.append({n: np.stack([unused[n].pop() for _ in range(photos)]) for n in chosen})
+            casts.append({n: [unused[n].pop() for _ in range(photos)] for n in chosen})
         _, gallery, given = _link_all([_video(cast) for cast in casts])
         whose = {
             id: person for (person, id), _ in _pairs(gallery, casts, given).most_common()[::-1]
         }
-        found = [{whose[id] for id in look_up(gallery, each[0], SEPARATION)} for each in faces]
+        found = [{whose[id] for id in people_in(gallery, rows_of(each[:1]))} for each in faces]
         wrong = sum(bool(ids - {n}) for n, ids in enumerate(found))
         rows.append(
             {"photographs in a video": photos, "videos": len(casts)}
@@ -138,10 +139,10 @@ def _people() -> list[Path]:
     return sorted(each for each in (data_folder() / "people").iterdir() if each.is_dir())
 
 
-def _described(describer: Describer, folder: Path) -> Iterator[np.ndarray]:
+def _described(describer: Describer, folder: Path) -> Iterator[Looks]:
     for photo in sorted(folder.iterdir()):
         try:
-            yield describe_photo(describer, photo)
+            yield looks_of(describe_photo(describer, photo))
         except InputError:  # two faces of one size
             continue
 
@@ -159,24 +160,19 @@ def _synthetic(count: int, guests: int) -> Iterator[Cast]:
     for video in range(count):
         new = range(50 + video * guests, 50 + (video + 1) * guests)
         cast = [*random.choice(50, 10, replace=False).tolist(), *new]
-        yield {person: near(near(people[person], 0.9, 1), 0.9, 5) for person in cast}
+        views = {person: near(near(people[person], 0.9, 1), 0.9, 5) for person in cast}
+        yield {n: [{FACE.name: Look(x, 1, 1)} for x in own] for n, own in views.items()}
 
 
 def _video(cast: Cast) -> Gallery:
-    """The memory of a video in which each descriptor is a track, and people appear in threes."""
+    """The memory of a video in which people appear in threes."""
     video = Gallery()
-    tracks = {}
-    for views in cast.values():
+    video.add_cue(FACE)
+    for tracklets in cast.values():
         id = video.issue(0)
-        for view in views:
-            tracks[id] = video.new_source(), view
-            video.memory.add(view[None], id, source=tracks[id][0])
-    for one, two in combinations(tracks, 2):
-        if (one - 1) // 3 == (two - 1) // 3:
-            video.note_together({one, two})
-            (first, view), (second, other) = tracks[one], tracks[two]
-            distance = float(np.linalg.norm(view - other))
-            video.calibration.add_strangers((first, second), (one, two), distance)
+        for looks in tracklets:
+            video.learn(looks, id, video.new_source())
+        video.note_together(set(range(id - (id - 1) % 3, id + 1)))
     return video
 
 
@@ -185,8 +181,6 @@ def _link_all(videos: Iterable[Gallery]) -> tuple[float, Gallery, list[dict[int,
     assert isinstance(settings, RennSettings)
     contents = file.Contents(library=True)
     gallery = contents.gallery
-    gallery.calibration.prior = SFace.stranger_distance
-    gallery.calibration.prior_spread = SFace.stranger_spread
     start = time.process_time()
     given = [link(gallery, each, list(each.identities), settings.min_separation) for each in videos]
     file.encode(contents, gallery.next_id)

@@ -1,4 +1,4 @@
-"""The memory: an open world, a restart, kills during saving, and the cost of matching."""
+"""The memory: a restart, kills during saving, and the cost of matching."""
 
 import argparse
 import multiprocessing
@@ -21,27 +21,14 @@ from mot_plugins import Tracker, Tracks
 from mot_plugins.core.table import Table
 from mot_plugins.evaluation.metrics import score
 from mot_plugins.identity.gallery import Gallery
-from mot_plugins.identity.recognition import recognise
-from mot_plugins.identity.subject import Subject
+from mot_plugins.identity.live import Labeller
+from mot_plugins.identity.timeline import Timeline
+from mot_plugins.identity.tracklet import Look, Sample
+from mot_plugins.reid.describer import Cue
 from mot_plugins.store import file
 from mot_plugins.store.store import store_for
 
-
-def open_world() -> None:
-    rows = []
-    for seed in range(3):
-        scene = scenes.open_world(data_folder() / "people", seed=seed)
-        scores = scene.compare({"renn": Tracker(names=scene.names)})["renn"]
-        cells = (
-            f"{scores['idf1']:.1f}",
-            f"{scores['purity']:.3f}",
-            scores["final"],
-            scores["people"],
-        )
-        rows.append(
-            dict(zip(("seed", "IDF1", "purity", "ids", "people"), (seed, *cells), strict=True))
-        )
-    print_table("An open world, 20,000 frames", rows)
+FACE = Cue("sface", "face")
 
 
 def restart() -> None:
@@ -82,7 +69,7 @@ def kills(times: int = 200) -> None:
                 for _ in count():
                     with store.editing() as contents:
                         id = contents.gallery.issue(0)
-                        contents.gallery.memory.add(random.normal(size=(10, 128)), id)
+                        contents.gallery.add_cue(FACE).add(random.normal(size=(10, 128)), id)
                     sender.send(id)
             saved.append(receiver.recv())
             time.sleep(random.uniform(0, 0.03))
@@ -91,15 +78,16 @@ def kills(times: int = 200) -> None:
             while receiver.poll():
                 saved.append(receiver.recv())
             in_a_write += any(path.parent.glob("*.draft"))
-            lost += len(set(saved) - file.read(path).gallery.memory.counts.keys())
+            lost += len(set(saved) - file.read(path).gallery.add_cue(FACE).counts.keys())
     row = {"kills": times, "with a draft half written": in_a_write, "identities saved": len(saved)}
     print_table("Kills", [row | {"lost": lost, "ids given twice": len(saved) - len(set(saved))}])
 
 
 def matching(size: int = 100_000, faces: int = 10, each: int = 20) -> None:
-    """One whole step: matching, voting, decay, storing and eviction, in a memory that is full."""
+    """One whole step: matching, scoring, decay, storing and eviction, in a memory that is full."""
     random, gallery = np.random.default_rng(0), Gallery(size)
-    gallery.calibration.prior, gallery.calibration.prior_spread = 1.3, 0.06
+    memory, rows = gallery.add_cue(FACE), np.arange(faces)
+    tracks = Tracks(np.zeros((faces, 4)), rows, np.ones(faces), 0 * rows, rows)
     people = random.normal(size=(size // each, 128))
 
     def views(who: np.ndarray) -> np.ndarray:
@@ -107,29 +95,27 @@ def matching(size: int = 100_000, faces: int = 10, each: int = 20) -> None:
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
     for person in range(len(people)):
-        gallery.memory.add(views(np.full(each, person)), gallery.issue(0), 0, gallery.new_source())
+        memory.add(views(np.full(each, person)), gallery.issue(0), source=gallery.new_source())
     seconds = []
     for _ in range(500):
         queries = views(random.choice(len(people), faces, replace=False))
-        subjects = [Subject(gallery.new_source()) for _ in queries]
-        for subject, query in zip(subjects, queries, strict=True):
-            subject.classes[0] = 1
-            subject.absorb(query, 1)
-        stored, asked = gallery.memory.vectors, torch.from_numpy(queries)
+        samples = {n: Sample({FACE.name: Look(x, 1, 1)}, 1) for n, x in enumerate(queries)}
+        labeller = Labeller(gallery, Timeline(), {}, 0.5, 3)
+        stored, asked = memory.vectors, torch.from_numpy(queries)
         steps = (
             partial(torch.mm, stored, asked.T),
             partial(torch.mm, asked, stored.T),
-            partial(recognise, gallery, subjects, subjects, 3),
+            partial(labeller.update, 1, tracks, samples),
         )
         seconds.append([timeit(step, "gc.enable()", number=1) for step in steps])
     *products, whole = 1000 * np.mean(seconds, axis=0)
     bare = min(products)  # which way round is faster depends on the machine
     row = {"matrix product ms": f"{bare:.2f}", "whole step ms": f"{whole:.2f}"}
-    print_table("10 faces against 100,000 descriptors", [row | {"ratio": f"{whole / bare:.2f}"}])
+    print_table("10 faces against 100,000 embeddings", [row | {"ratio": f"{whole / bare:.2f}"}])
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (kills, matching, restart, open_world)}
+    parts = {part.__name__: part for part in (kills, matching, restart)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only

@@ -9,7 +9,6 @@ from mot_plugins import Detections, Tracker, from_ultralytics
 from mot_plugins.core.boxes import iou
 from mot_plugins.reid.backend import Backend
 
-WITH_REID = ("botsort", "deepocsort", "tracktrack")
 # BoT-SORT set up for returning people: appearance alone may match, and no track is dropped.
 # Camera compensation is off: over many cuts it makes the old tracks' Kalman filters singular.
 TUNED = {

@@ -23,6 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import data_folder, print_table
 from benchmarks.peers import TUNED, peer
+from benchmarks.scenes import EDITED
 from benchmarks.single import one_thread
 from mot_plugins import Detections, Tracker
 from mot_plugins.adapters.files import read_detections
@@ -33,10 +34,6 @@ from mot_plugins.evaluation.table import read_table
 from mot_plugins.reid.osnet import OSNet
 from mot_plugins.video.reader import open_source
 
-VIDEOS = (
-    *("party", "inn", "village", "cabin", "montage", "vests"),
-    *("cards", "sofa", "flight", "office", "kitchen", "nursery"),
-)
 DEFAULTS = ("class", "config")
 THRESHOLDS = (0.4, 0.45, 0.5)  # cosine distances below which GTA merges; IDF1 peaks among these
 CELL = "{idf1:.1f}, {purity:.3f} ({issued})"
@@ -181,7 +178,7 @@ def speed(names: Sequence[str], python: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Other trackers on person boxes")
     parser.add_argument("python", help="a Python that has BoxMOT")
-    parser.add_argument("--videos", nargs="+", default=VIDEOS, metavar="NAME")
+    parser.add_argument("--videos", nargs="+", default=EDITED, metavar="NAME")
     parser.add_argument("--speed", action="store_true", help="time renn against BoxMOT instead")
     args = parser.parse_args()
     one_thread()

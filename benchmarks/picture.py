@@ -27,9 +27,7 @@ def draw(video: Path) -> None:
     figure, axes = plt.subplots(2, sharex=True, figsize=(8, 3.4), layout="constrained")
     for ax, (name, title) in zip(axes, TRACKERS.items(), strict=True):
         frames: dict[tuple[int, int], list[int]] = {}  # by person and id
-        for number, step in enumerate(
-            track(video, detections=found, names={0: "person"}, tracker=name)
-        ):
+        for number, step in enumerate(track(video, detections=found, tracker=name)):
             people = staged[number][0][step.tracks.indices]
             for pair in zip(people.tolist(), step.tracks.ids.tolist(), strict=True):
                 frames.setdefault(pair, []).append(number)

@@ -10,16 +10,21 @@ import numpy as np
 
 from mot_plugins import Detections, Tracker
 from mot_plugins.adapters.files import read_detections
+from mot_plugins.adapters.yunet import FaceDetector
 from mot_plugins.core.table import Table
 from mot_plugins.evaluation.metrics import Scores, pool, score
 from mot_plugins.evaluation.table import read_table
-from mot_plugins.store.recording import apply_merges
+from mot_plugins.store.recording import Resolve, finished
 from mot_plugins.video.reader import open_source
 
 FACE_SETS = {
     "real clips": ("cards", "sofa", "flight", "office"),
     **{name: (name,) for name in ("restaged-tara", "restaged-westlife", "restaged-bbt03")},
 }
+EDITED = (
+    *("party", "inn", "village", "cabin", "montage", "vests"),
+    *("cards", "sofa", "flight", "office", "kitchen", "nursery"),
+)
 CELL = "{idf1:.1f}, {purity:.3f} ({final})"
 FACES, PERSONS = {0: "face"}, {0: "person"}
 
@@ -33,11 +38,18 @@ class Scene:
     frames: Callable[[], Frames]
 
     def score(self, live: Table, tracker: Tracker) -> Scores:
-        """Of the ids as given. `final` counts them after merges; purity is the worse of the two."""
-        merged = score(self.truth, apply_merges(live, tracker.people.resolve))
-        extra = {"final": merged["issued"], "described": tracker.described}
+        """Of the ids as given. `final` counts the finished ones; purity is the worse of the two."""
+        tracker.close()
+        final = self.score_finished(live, tracker.people.resolve)
+        extra = {"final": final["issued"], "described": tracker.described}
         scores = score(self.truth, live)
-        return scores | extra | {"purity": min(scores["purity"], merged["purity"])}
+        return scores | extra | {"purity": min(scores["purity"], final["purity"])}
+
+    def score_finished(self, live: Table, resolve: Resolve) -> Scores:
+        """`listed` also counts the ids that fell on no labelled person."""
+        table = finished(live, resolve)
+        table = table[table.ids > 0]
+        return score(self.truth, table) | {"listed": len(np.unique(table.ids))}
 
     def compare(self, trackers: Mapping[str, Tracker]) -> dict[str, Scores]:
         tracks = [
@@ -63,6 +75,30 @@ def faces(folder: Path) -> Scene:
         return ((image, detections[n]) for n, image in enumerate(_images(folder), 1))
 
     return Scene(FACES, read_table(folder / "gt" / "gt.txt"), frames)
+
+
+def labelled(folder: Path, kind: str) -> Scene:
+    """One of `scenes/`: YOLOv8n's stored boxes for `person`, or YuNet at work for `face`."""
+
+    def frames() -> Frames:
+        if kind == "face":
+            find = FaceDetector()
+            return ((image, find(image)) for image in _images(folder))
+        detections = read_detections(folder / "det" / "person.txt")
+        return ((image, detections[n]) for n, image in enumerate(_images(folder), 1))
+
+    return Scene({0: kind}, read_table(folder / "gt" / f"{kind}.txt"), frames)
+
+
+def crowd(folder: Path) -> Scene:
+    """One of `crowd/`, with Faster R-CNN's boxes. PETS09's tracks are grouped into people."""
+    detections = read_detections(folder / "det" / "det_frcnn_sort.txt")
+    truth = max((folder / "gt").glob("gt*.txt"), key=lambda path: "people" in path.name)
+
+    def frames() -> Frames:
+        return ((image, detections[n]) for n, image in enumerate(_images(folder), 1))
+
+    return Scene(PERSONS, read_table(truth), frames)
 
 
 def pedestrians(folder: Path, truth_file: str = "gt.txt") -> Scene:

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 os.environ["YOLO_OFFLINE"] = "1"
+MODELS = ("face_detection*.onnx", "face_recognition*.onnx", "osnet*.pth", "yolov8n.pt")
 
 
 def missing(reason):
@@ -31,6 +32,6 @@ def data():
 @pytest.fixture(scope="session")
 def face_models():
     folder = os.environ.get("MOT_PLUGINS_MODELS")
-    if not folder or len(list(Path(folder).glob("face_*.onnx"))) < 2:
-        missing("set MOT_PLUGINS_MODELS to a folder that holds YuNet and SFace")
+    if not folder or not all(any(Path(folder).glob(name)) for name in MODELS):
+        missing("set MOT_PLUGINS_MODELS to a folder that holds YuNet, SFace, OSNet and yolov8n.pt")
     return Path(folder).resolve()

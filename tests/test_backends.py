@@ -168,8 +168,9 @@ def test_a_users_own_object_is_a_backend():
 
 def test_auto_follows_the_class_names_and_says_so(face_models, caplog):
     caplog.set_level("INFO")
-    assert Tracker(names={0: "person", 1: "Face"}).reid == "sface"
-    assert Tracker(names={0: "person", 1: "surface"}).reid == "odl"
+    assert Tracker(names={0: "person", 1: "Face"}).reid == "sface, osnet"
+    assert Tracker(names={0: "person", 1: "car"}).reid == "sface, osnet, odl"
+    assert Tracker(names={0: "personnel", 1: "surface"}).reid == "odl"
     assert "auto takes sface" in caplog.text
     assert "auto takes odl" in caplog.text
 

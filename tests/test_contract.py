@@ -217,7 +217,7 @@ def test_state_stops_growing_as_objects_come_and_go(every):
     for visit in range(90):
         play(tracker, walk([10 + 2 * visit, 11 + 2 * visit], 6), place=visit % 2)
         gallery = tracker.people.store.contents.gallery
-        sizes.append(len(pickle.dumps([tracker._linker, gallery.memory, gallery.identities])))
+        sizes.append(len(pickle.dumps([tracker._linker, gallery.cues, gallery.identities])))
     assert max(sizes[60:]) < 1.2 * max(sizes[20:50])
 
 

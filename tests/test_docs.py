@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import cv2
@@ -32,6 +33,7 @@ def examples(page):
 def folder(face_models, tmp_path, monkeypatch):
     """Holds the files that the examples name. Two men appear; then one returns after a cut."""
     monkeypatch.chdir(tmp_path)
+    shutil.copy(face_models / "yolov8n.pt", tmp_path)
     both = cv2.resize(portrait(), (640, 360))
     one = cv2.resize(portrait()[:360, 640:], (640, 360))
     encode(tmp_path / "episode.mp4", [both] * 6 + [one] * 6)

@@ -62,8 +62,8 @@ def test_the_file_is_private_and_plain_arrays(path):
     with np.load(path, allow_pickle=False) as archive:
         arrays = dict(archive)
     header = json.loads(arrays["header"].tobytes())
-    assert (header["version"], header["reid"], header["next_id"]) == (1, "odl", 4)
-    assert any(name.startswith("backend.") for name in arrays)
+    assert ([cue["reid"] for cue in header["cues"]], header["next_id"]) == (["odl"], 4)
+    assert any(".backend." in name for name in arrays)
 
 
 def test_a_killed_process_loses_nobody_saved_and_repeats_no_id(path):
@@ -147,9 +147,9 @@ def test_ctrl_c_waits_for_a_change_to_be_whole_and_loses_nobody(path, monkeypatc
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     add = Memory.add
 
-    def interrupted(*arguments):
+    def interrupted(*arguments, **columns):
         signal.raise_signal(signal.SIGINT)
-        add(*arguments)
+        add(*arguments, **columns)
 
     with monkeypatch.context() as patch, Tracker(memory=path) as tracker:
         play(tracker, walk([3]))
@@ -212,8 +212,8 @@ def test_a_damaged_file_is_reported_and_left_alone(path, damage):
 
 
 def test_a_newer_format_asks_for_an_upgrade(path, monkeypatch):
-    monkeypatch.setattr(file, "VERSION", 0)
-    with pytest.raises(InputError, match="version 1: upgrade"):
+    monkeypatch.setattr(file, "VERSION", file.VERSION - 1)
+    with pytest.raises(InputError, match=r"version \d: upgrade"):
         People(path)
 
 
@@ -247,9 +247,9 @@ def test_named_people_are_never_evicted(path):
     with Tracker(memory=path, capacity=10) as tracker:
         for n in range(20):
             play(tracker, walk([10 + 2 * n, 11 + 2 * n], 2), place=n % 2)
-    known = on_disk(path).memory.counts
+    known = {person.id for person in People(path) if person.descriptors}
     assert 1 in known
-    assert not {2, 3} & known.keys()
+    assert not {2, 3} & known
 
 
 def test_name_merge_split_and_forget_from_the_command_line(path, capsys):
@@ -271,8 +271,8 @@ def test_name_merge_split_and_forget_from_the_command_line(path, capsys):
     ]
     assert visit(path, [0, 2]) == {0: 1, 2: 3}
 
-    gallery = on_disk(path)
-    secret = gallery.memory.vectors[gallery.memory.where("owner", 3)[0]].numpy().tobytes()
+    [kept] = on_disk(path).memories()
+    secret = kept.vectors[kept.where("owner", 3)[0]].numpy().tobytes()
     assert secret in path.read_bytes()
     assert memory(capsys, "forget", path, "Zoë")[0] == 0
     assert secret not in path.read_bytes()

@@ -14,7 +14,7 @@ from mot_plugins.core.table import Table
 from mot_plugins.pipeline import detectors
 from mot_plugins.pipeline.loop import Pipeline, Step
 from mot_plugins.store.people import People
-from mot_plugins.store.recording import apply_merges, record
+from mot_plugins.store.recording import finished, record
 from mot_plugins.video.drawing import draw_tracks
 
 
@@ -131,7 +131,7 @@ def test_weights_that_cannot_be_used_get_one_line(clip, tmp_path):
 def test_replayed_boxes_count_as_faces_only_if_they_hold_one(faces, face_models, caplog, box, reid):
     caplog.set_level(logging.INFO, "mot_plugins")
     with Pipeline(faces, detections={n: Detections([box]) for n in (1, 2, 3)}) as pipeline:
-        assert (pipeline.tracker.reid == "sface") == (reid == "sface")
+        assert ("sface" in pipeline.tracker.reid) == (reid == "sface")
     assert ("for faces" if reid == "sface" else "for plain objects") in caplog.text
     assert "--classes" in caplog.text
 
@@ -143,7 +143,7 @@ def test_replayed_faces_are_plain_objects_without_the_face_model(faces, monkeypa
     monkeypatch.setattr(detectors, "FaceDetector", absent)
     caplog.set_level(logging.INFO, "mot_plugins")
     with Pipeline(faces, detections={1: Detections([[455, 50, 528, 140]])}) as pipeline:
-        assert pipeline.tracker.reid != "sface" and "face model" in caplog.text
+        assert pipeline.tracker.reid == "odl" and "face model" in caplog.text
 
 
 def test_merges_never_put_an_id_in_a_frame_twice():
@@ -151,7 +151,7 @@ def test_merges_never_put_an_id_in_a_frame_twice():
     merges = {4: 1, 5: 1, 2: 7, 6: 3}
     ids = np.concatenate([random.permutation(7)[:3] + 1 for _ in range(200)])
     table = Table(np.arange(600) // 3 + 1, ids, np.zeros((600, 4)), np.ones(600))
-    merged = apply_merges(table, lambda identity: merges.get(identity, identity))
+    merged = finished(table, lambda identity, _: merges.get(identity, identity))
     assert merged.repeat() is None
     for before, after in zip(ids.reshape(-1, 3), merged.ids.reshape(-1, 3), strict=True):
         assert {merges.get(identity, identity) for identity in before} <= set(after)

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from mot_plugins.identity.calibration import Calibration
 from mot_plugins.identity.gallery import Gallery
+from mot_plugins.reid.describer import Cue
 from mot_plugins.renn.matching import reverse_nearest
 from mot_plugins.renn.memory import LAST, MIN_ELIGIBILITY, PINNED, Memory
 from mot_plugins.renn.paper import PaperMemory
@@ -38,19 +39,6 @@ def test_matching_equals_a_brute_force_search(seed, count):
     assert found.rows.tolist() == rows.tolist()
     assert found.queries.tolist() == distances.argmin(axis=1)[rows].tolist()
     assert found.ratios == pytest.approx((first / second)[rows], abs=1e-3)
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_an_identitys_mean_weighs_each_track_the_same(seed):
-    random, memory = np.random.default_rng(seed), Memory(None)
-    vectors, (owners, sources) = unit(random.normal(size=(90, 8))), random.integers(0, 5, (2, 90))
-    memory.add(vectors, owners, source=sources + PINNED)
-    ids, without = [3, 0, 3, 4], [PINNED, 2, 1, 99]
-    for id, left_out, mean, count in zip(ids, without, *memory.means(ids, without), strict=True):
-        own = (owners == id) & (sources + PINNED != left_out)
-        tracks = [vectors[own & (sources == each)].mean(0) for each in set(sources[own])]
-        assert mean == pytest.approx(np.mean(tracks, axis=0), abs=1e-6)
-        assert count == own.sum()
 
 
 def test_a_match_renews_the_age_and_lowers_eligibility_by_the_papers_rule():
@@ -107,9 +95,10 @@ def test_enrolled_descriptors_outlast_decay_and_eviction():
 @pytest.mark.parametrize("seed", SEEDS)
 def test_any_merges_splits_and_removals_keep_the_gallery_consistent(seed):
     random, gallery = np.random.default_rng(seed), Gallery()
+    memory = gallery.add_cue(Cue("given"))
     for _ in range(200):
         id = gallery.issue(0)
-        gallery.memory.add(np.array([[id, 0]], np.float32), id)
+        memory.add(np.array([[id, 0]], np.float32), id)
         first, second = random.choice(list(gallery.identities), 2).tolist()
         joined = list(gallery.identities[first].joined)
         match random.integers(5):
@@ -123,9 +112,9 @@ def test_any_merges_splits_and_removals_keep_the_gallery_consistent(seed):
                 assert not gallery.can_merge(first, younger)
             case 4:
                 gallery.forget(first)
-        stored_as = gallery.memory.vectors[:, 0].int().tolist()
-        assert gallery.memory.rows["owner"].tolist() == [gallery.resolve(id) for id in stored_as]
-        assert gallery.memory.counts.keys() == gallery.identities.keys()
+        stored_as = memory.vectors[:, 0].int().tolist()
+        assert memory.rows["owner"].tolist() == [gallery.resolve(id) for id in stored_as]
+        assert memory.counts.keys() == gallery.identities.keys()
         for id, identity in gallery.identities.items():
             assert all(id in gallery.identities[other].apart for other in identity.apart)
 
@@ -138,17 +127,31 @@ def test_calibration_finds_any_backends_scale(scale, spread, prior):
     distances = scale * np.exp(random.normal(0, spread, 500))
     distances[::50] = scale / 20  # mirrors
     for n, distance in enumerate(distances):
-        calibration.add_strangers((n, n + 1), (n, n + 1), distance)
-    assert calibration.limit(0) == pytest.approx(scale, rel=0.05)
-    assert calibration.separation(scale * np.exp(-3 * spread)) == pytest.approx(3, abs=0.5)
+        calibration.add_impostors(n, n + 1, distance)
+    centre, deviation = calibration.scale()
+    assert np.exp(centre) == pytest.approx(scale, rel=0.05)
+    assert deviation == pytest.approx(spread, rel=0.2)
+
+
+@pytest.mark.parametrize("spread", [None, 0.06])
+@pytest.mark.parametrize("pairs", [0, 1, 2, 20])
+def test_no_one_pair_moves_a_calibration(pairs, spread):
+    calibration = Calibration(1.3, spread)
+    for n, distance in enumerate(np.random.default_rng(0).normal(1.3, 0.03, pairs)):
+        calibration.add_impostors(n, n + 1, distance)
+    centre, deviation = calibration.scale()
+    calibration.add_impostors(100, 101, 0.05)
+    assert calibration.scale()[0] == pytest.approx(centre, abs=0.03)
+    assert calibration.scale()[1] < 1.3 * deviation
 
 
 def test_a_backend_of_few_dimensions_seldom_takes_a_stranger_for_a_match():
     random, calibration = np.random.default_rng(0), Calibration()
     distances = np.linalg.norm(random.normal(0, 0.1, (10_000, 2)), axis=1)
     for n, distance in enumerate(distances[:200]):
-        calibration.add_strangers((n, n + 1), (n, n + 1), distance)
-    assert np.mean(distances < calibration.limit(3)) < 0.002
+        calibration.add_impostors(n, n + 1, distance)
+    centre, deviation = calibration.scale()
+    assert np.mean(np.log(distances) < centre - 3 * deviation) < 0.002
 
 
 @pytest.mark.parametrize("gap", [8, 4, 2], ids=["apart", "touching", "overlapping"])

@@ -140,45 +140,55 @@ def apart(distance, axis, start=None):
     return cosine * start + np.sqrt(1 - cosine**2) * np.eye(256)[axis]
 
 
-def face_like(looks):
+def face_like(looks, **settings):
     """A tracker whose backend has a face model's scale, and a look for each place from the left."""
     backend = Given(lambda _, found: looks[int(found.boxes[0, 0] // 90)])
     backend.stranger_distance, backend.stranger_spread = 1.3, 0.06
-    return using(backend)
+    return using(backend, **settings)
 
 
-@pytest.mark.parametrize(("cast", "matched"), [(8, True), (100, False)])
-def test_a_large_cast_needs_more_than_chance_alone_would_ask(cast, matched):
+def test_a_match_that_is_taken_back_leaves_nothing_under_the_wrong_id():
+    look = [np.eye(256)[0]]
+    tracker = face_like(look)
+    step(tracker, [Actor(0, 20)])
+    look[0] = apart(1.0, 1)
+    assert step(tracker, [Actor(1, 20)], place=1) == {1: 1}
+    look[0] = apart(1.45, 1)
+    assert play(tracker, [[Actor(1, 20)]] * 50, place=1) == {1: {1, 2}}
+    assert [person.descriptors for person in tracker.people] == [1, 1]
+    assert [tracker.people.resolve(1, frame) for frame in (1, 2)] == [1, 2]
+
+
+@pytest.mark.parametrize(("cast", "matched"), [(4, True), (100, False)])
+def test_a_large_cast_needs_a_nearer_match(cast, matched):
     look = [None]
     tracker = face_like(look)
     for n in range(cast):
         look[0] = np.eye(256)[n]
         play(tracker, [[Actor(0, 20)]] * 3, place=n % 2)
-    look[0] = apart(1.3 * np.exp(-0.06 * (3 + np.log(cast) / 3 + 0.4)), 200)
+    look[0] = apart(1.0, 200)
     assert step(tracker, [Actor(0, 20)]) == {0: 1 if matched else cast + 1}
 
 
-def test_a_match_that_is_taken_back_leaves_no_view_under_either_id():
+@pytest.mark.parametrize(("separation", "id"), [(3, 1), (6, 2)])
+def test_min_separation_asks_for_a_nearer_match(separation, id):
     look = [np.eye(256)[0]]
-    tracker = face_like(look)
+    tracker = face_like(look, min_separation=separation)
     step(tracker, [Actor(0, 20)])
-    look[0] = apart(1.07, 1)
-    assert step(tracker, [Actor(1, 20)], place=1) == {1: 1}
-    look[0] = apart(1.45, 1)
-    assert play(tracker, [[Actor(1, 20)]] * 3, place=1) == {1: {1, 2}}
-    assert [person.descriptors for person in tracker.people] == [1, 1]
+    look[0] = apart(1.0, 1)
+    assert step(tracker, [Actor(0, 20)], place=1) == {0: id}
 
 
-@pytest.mark.parametrize(("second", "ids"), [(1.3, [1, 2]), (1.13, [2, 3])])
-def test_a_soft_view_gets_no_relief_where_two_have_a_like_claim(second, ids):
-    looks = [np.eye(256)[0]]
-    tracker = face_like(looks)
-    step(tracker, [Actor(0, 20)], place=1)
-    looks[0] = turned = apart(0.9, 3)
-    step(tracker, [Actor(0, 20)])
-    looks[:] = apart(1.1, 1), apart(second, 2, turned)
-    small = [Actor(1, 20, size=(20, 24)), Actor(2, 110, size=(20, 24))]
-    assert list(step(tracker, small, place=1).values()) == ids
+def test_a_list_of_backends_goes_on_where_one_sees_nothing():
+    look = [np.eye(256)[0]]
+    face_like(look)
+    tracker = Tracker(reid=["mine", "odl"])
+    play(tracker, walk([0]))
+    assert step(tracker, [Actor(0, 20)], place=1) == {0: 1}
+    look[0] = np.zeros(256)
+    assert step(tracker, [Actor(0, 20)]) == {0: 1}
+    with pytest.raises(mot_plugins.InputError, match="names backends, and not auto"):
+        Tracker(reid=["auto", "odl"])
 
 
 def test_a_track_that_passes_to_a_known_lookalike_takes_their_id():
@@ -187,33 +197,8 @@ def test_a_track_that_passes_to_a_known_lookalike_takes_their_id():
     play(tracker, [[Actor(0, 20), Actor(1, 110)]] * 20)
     assert play(tracker, [[Actor(0, 20)]] * 20, place=1) == {0: {1}}
     looks[0] = looks[1]
-    play(tracker, [[Actor(0, 20)]] * 100, place=1)
+    play(tracker, [[Actor(0, 20)]] * 200, place=1)
     assert step(tracker, [Actor(0, 20)], place=1) == {0: 2}
-
-
-@pytest.mark.parametrize(("frames", "merges"), [(0, {2: 1}), (5, {})])
-def test_a_merge_of_two_known_people_needs_more_after_many_views(frames, merges):
-    looks = [None]
-    tracker = face_like(looks)
-    for place in (0, 1):
-        looks[0] = np.eye(256)[place]
-        step(tracker, [Actor(0, 20)], place)
-    looks[0] = apart(1.3 * np.exp(-0.06 * 3.2), 0, np.eye(256)[1])
-    play(tracker, [[Actor(0, 20)]] * frames)
-    assert tracker.people.merges == {}
-    looks[0] = apart(1.3 * np.exp(-0.06 * 4.4), 0, np.eye(256)[1])
-    play(tracker, [[Actor(0, 20)]] * 700)
-    assert tracker.people.merges == merges
-
-
-@pytest.mark.parametrize(("margin", "stored"), [(0.1, 1), (0.5, 2)])
-def test_a_sharp_view_that_only_just_matches_is_not_stored(margin, stored):
-    look = [np.eye(256)[0]]
-    tracker = face_like(look)
-    step(tracker, [Actor(0, 20)])
-    look[0] = apart(1.3 * np.exp(-0.06 * (3 + margin)), 1)
-    assert step(tracker, [Actor(1, 20)], place=1) == {1: 1}
-    assert [person.descriptors for person in tracker.people] == [stored]
 
 
 @pytest.mark.parametrize("base", ULTRALYTICS_TRACKERS)

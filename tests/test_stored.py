@@ -36,3 +36,12 @@ def test_a_result_of_format_1_spares_tracking_its_video(tmp_path):
     [bob] = mot_plugins.find(photo(BOB), memory)
     People(memory).forget(bob.id)  # which writes the result anew
     assert [each.class_name for each in mot_plugins.find(photo(ANN), memory)] == [None]
+
+
+def test_people_known_by_colour_in_format_1_are_still_known_as_the_class_person(tmp_path):
+    path = shutil.copy(STORED / "memory-1.npz", tmp_path)
+    for _ in range(2):  # as it was stored, and as it is saved again
+        with Tracker(memory=path, names={0: "person", 2: "car"}) as tracker:
+            assert play(tracker, walk([1, 3])) == {1: {2}, 3: {3}}
+    People(path).split(4)
+    assert [person.id for person in People(path)] == [1, 2, 3, 4]

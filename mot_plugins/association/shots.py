@@ -13,11 +13,10 @@ class Shots:
 
     Attributes:
         blank: the last frame was black, as those of a stream without signal are.
-        resumed: it was the first picture after such frames.
     """
 
     def __init__(self) -> None:
-        self.blank = self.resumed = False
+        self.blank = False
         self._last: np.ndarray | None = None
         self._recent = 0.0
         self._outage = 0
@@ -33,7 +32,6 @@ class Shots:
         sample = cv2.resize(frame, (64, 36))
         self.blank = bool(sample.max() < 4)
         outage, self._outage = self._outage, self._outage + 1 if self.blank else 0
-        self.resumed = bool(outage) and not self.blank
         if self.blank:
             return False
         last, self._last = self._last, cv2.resize(sample, (16, 9), interpolation=cv2.INTER_AREA)

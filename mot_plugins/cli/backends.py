@@ -12,7 +12,7 @@ def add_command(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     from mot_plugins.reid.registry import BUILT_IN, readiness
 
-    print(f"{'auto':25}{'sface if a class is named face, else odl':42}the default")
+    print(f"{'auto':25}{'sface and osnet for people, else odl':42}the default")
     for entry in BUILT_IN.values():
         print(f"{entry.usage:25}{entry.summary:42}{readiness(entry)}")
     return 0

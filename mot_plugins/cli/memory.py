@@ -61,14 +61,15 @@ def _who(text: str) -> int | str:
 
 
 def _list(people: "People", args: argparse.Namespace) -> str:
-    rows = [("id", "name", "descriptors", "last seen", "merged")]
+    rows = [("id", "name", "class", "descriptors", "last seen", "merged")]
     for person in people:
         seen = f"{person.last_seen.astimezone():%Y-%m-%d %H:%M}"
         # In a library, each video that a person is in adds one.
         merged = " ".join(map(str, person.merged[-_SHOWN:]))
         if len(person.merged) > _SHOWN:
             merged += f" and {len(person.merged) - _SHOWN:,} earlier"
-        rows.append((str(person.id), person.name or "", str(person.descriptors), seen, merged))
+        who = str(person.id), person.name or "", person.class_name or ""
+        rows.append((*who, str(person.descriptors), seen, merged))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
@@ -104,5 +105,5 @@ def _forget(people: "People", args: argparse.Namespace) -> str:
             f"{args.who} is merged into {who}: forget {id} to remove them altogether, "
             f"or split {args.who} off first"
         )
-    people.forget(id)
-    return f"{who} is forgotten"
+    others = ", ".join(map(str, people.forget(id)))
+    return f"{who} is forgotten" + (f", with the same face under {others}" if others else "")

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from mot_plugins.pipeline.loop import Pipeline
     from mot_plugins.report.outputs import Outputs
     from mot_plugins.store.people import People
-    from mot_plugins.store.recording import Recording
+    from mot_plugins.store.recording import Recorder, Recording
 
 
 def add_command(commands: Any) -> None:
@@ -59,7 +59,7 @@ def add_command(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = set_keys(args)
     settings |= {key: value for key in ("reid", "memory") if (value := getattr(args, key))}
-    if args.detector in (None, "face") and settings.get("reid") in (None, "sface"):
+    if args.detector in (None, "face") and settings.get("reid") in (None, "auto", "sface", "osnet"):
         spare_cores()
     with quick_imports():
         from mot_plugins.core.settings import choose
@@ -83,19 +83,20 @@ def run(args: argparse.Namespace) -> int:
     )
     reader, people = pipeline.reader, pipeline.tracker.people
     title = reader.path.absolute().name if reader.path else reader.name
-    started = time.perf_counter()
+    started, before = time.perf_counter(), set(people.merges)
     with Stop() as stop:
-        recording, failure = _track(pipeline, outputs, stop, reader.live and not args.no_video)
-        speed = len(recording.times) / (time.perf_counter() - started)
+        recorder, failure = _track(pipeline, outputs, stop, reader.live and not args.no_video)
+        speed = len(recorder) / (time.perf_counter() - started)
         cause = "an error stopped the run" if failure else stop.reason or reader.damage
-        partial = cause and f"{cause}; they cover {len(recording.times):,} frames"
+        partial = cause and f"{cause}; they cover {len(recorder):,} frames"
         outputs.mark_partial(partial)
-        recording, merges = _merge(recording, people, outputs, args.live_ids or reader.live)
+        recording = _settle(recorder, people, outputs, args.live_ids or reader.live)
         outputs.save_report(title, recording, people.name, not args.no_video, partial)
         redraw = not reader.live and not args.no_video
         if redraw and (drawn := _annotate(args.source, recording, people, outputs, stop)):
             partial = f"{partial + '; ' if partial else ''}the video stops at frame {drawn:,}"
             outputs.mark_partial(partial)
+    merges = len(people.merges.keys() - before)
     ids = sorted(set(recording.table.ids.tolist()))
     names = sorted({name for identity in ids if (name := people.name(identity))})
     objects = count_objects(recording.class_names().values())
@@ -112,7 +113,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _track(
     pipeline: "Pipeline", outputs: "Outputs", stop: Stop, video: bool
-) -> tuple["Recording", Exception | None]:
+) -> tuple["Recorder", Exception | None]:
     """Run to the end or to a signal. An error is returned if it leaves frames worth keeping."""
     from mot_plugins.store.recording import Recorder
 
@@ -128,26 +129,26 @@ def _track(
             if not len(recorder):
                 raise
             failure = error
-    return recorder.finish(), failure
+    return recorder, failure
 
 
-def _merge(
-    recording: "Recording", people: "People", outputs: "Outputs", live_ids: bool
-) -> tuple["Recording", int]:
-    """Apply this run's merges, or list them beside the tracks. Also gives their number."""
+def _settle(
+    recorder: "Recorder", people: "People", outputs: "Outputs", live_ids: bool
+) -> "Recording":
+    """Write the finished ids over the live ones, or else list the merges beside those."""
+    recording = recorder.finish(None if live_ids else people.resolve)
+    if not live_ids:
+        outputs.save_tracks(recording.table)
     given = set(recording.table.ids.tolist())
     merges = {young: old for young, old in people.merges.items() if young in given}
     outputs.save_merges(merges if live_ids else None)
-    if merges and not live_ids:
-        recording = recording.merged(people.resolve)
-        outputs.save_tracks(recording.table)
-    return recording, len(merges)
+    return recording
 
 
 def _annotate(
     source: str, recording: "Recording", people: "People", outputs: "Outputs", stop: Stop
 ) -> int | None:
-    """Read the source again, now that the merges are known. Gives the last frame if cut short."""
+    """Read the source again, now that the ids are finished. Gives the last frame if cut short."""
     from mot_plugins.video.ahead import ahead
     from mot_plugins.video.reader import open_source
 

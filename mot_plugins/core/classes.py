@@ -15,6 +15,10 @@ def is_person(class_name: str | None) -> bool:
     return class_name is None or class_name.casefold() in ("person", "face")
 
 
+def has_faces(names: Names | None) -> bool:
+    return "face" in map(str.casefold, (names or {}).values())
+
+
 def count_objects(class_names: Iterable[str | None]) -> dict[str, int]:
     """How many are of each class that is not people, the commonest first."""
     return dict(Counter(name for name in class_names if name and not is_person(name)).most_common())

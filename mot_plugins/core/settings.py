@@ -11,7 +11,7 @@ from dataclasses import Field, asdict, dataclass, field, fields
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import yaml
 
@@ -39,17 +39,18 @@ class OdlSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class MemorySettings(Settings):
-    reid: str
     capacity: int = _within(10, 10_000_000)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PaperSettings(MemorySettings):
+    reid: str
     max_ratio: float = _within(0.1, 0.99)
 
 
 @dataclass(frozen=True, kw_only=True)
 class RennSettings(MemorySettings):
+    reid: str | list[str] = field(metadata={"several": True})
     min_separation: float = _within(0, 10)
     base: str = field(metadata={"choices": ("overlap", "odl", *ULTRALYTICS_TRACKERS)})
     memory: str | None
@@ -142,8 +143,12 @@ def _defaults_file(kind: str) -> Path:
 def _checked(item: Field[Any], value: Any) -> Any:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
+    if "several" in item.metadata and isinstance(value, list | tuple):
+        if not value or "auto" in value or not all(isinstance(x, str) and x for x in value):
+            raise InputError(f"a list for {item.name} names backends, and not auto: {value!r}")
+        return list(dict.fromkeys(value))
     kinds: Any = item.type
-    if isinstance(None, kinds) and str(value).lower() == "none":  # YAML reads none as text
+    if type(None) in get_args(kinds) and str(value).lower() == "none":  # YAML reads none as text
         return None
     if "range" in item.metadata:
         low, high = item.metadata["range"]

@@ -1,17 +1,17 @@
-"""Joins one video's people to a library's, by the tracker's own vote."""
+"""Joins one video's people to a library's, by the tracker's own score."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from mot_plugins.identity.gallery import ANY_CLASS, Gallery
-from mot_plugins.identity.voting import MAX_RATIO, vote
+from mot_plugins.identity import search
+from mot_plugins.identity.calibration import Calibration
+from mot_plugins.identity.gallery import ANY_CLASS, CueMemory, Gallery
+from mot_plugins.identity.score import SEPARATION, SLOPE
+from mot_plugins.renn.memory import Memory
 
-_ALPHA = 0.5  # of eligibility; above the tracker's, as a person is matched only once in a video
-_CAUTION = 1  # deviations above the tracker's threshold: no later view takes a link back
-_LEEWAY = 1.5  # deviations below the bar for which votes are gathered; more only costs time
-_ALIKE = 3  # deviations from strangers at which two of a video's people may share their voters
-_AT_ONCE = 256  # people in one vote, which bounds its matrix of similarities
+_DECAY = 10 * search.DECAY  # as a person is matched only once in a video
+_AT_ONCE = 256  # people in one search, which bounds its matrix of similarities
 
 
 def link(gallery: Gallery, video: Gallery, ids: Sequence[int], separation: float) -> dict[int, int]:
@@ -20,72 +20,72 @@ def link(gallery: Gallery, video: Gallery, ids: Sequence[int], separation: float
     Each gets a new id, which is then merged into whoever they prove to be, so `split` can undo
     any link. Two who were known before are never merged, so no id in use changes.
     """
-    people = sorted({video.resolve(id) for id in ids})
-    known = len(gallery.memory.counts)
+    people, first = sorted({video.resolve(id) for id in ids}), gallery.next_id
     given = {id: gallery.issue(video.identities[id].kind) for id in people}
     for id, new in given.items():
         own, identity = video.identities[id], gallery.identities[new]
-        identity.indexed, identity.seen = True, own.seen
+        identity.indexed, identity.seen, identity.label = True, own.seen, own.label
         identity.apart = {given[other] for other in own.apart if other in given}
     for id in sorted(set(ids) - given.keys()):
         given[id] = gallery.issue(ANY_CLASS)
         gallery.merge(given[video.resolve(id)], given[id])
-    if known:
-        faces = [(given[id], face) for id, face in portraits(video).items() if id in given]
-        bar = gallery.calibration.needed(separation + _CAUTION, known)
-        for start in range(0, len(faces), _AT_ONCE):
-            _match(gallery, dict(faces[start : start + _AT_ONCE]), bar)
-    _carry_over(gallery, video, given)
+    cues = lasting_cues(video)
+    for name in cues:
+        theirs = video.cues[name].calibration
+        blank = Calibration(theirs.prior, theirs.prior_spread)
+        gallery.cues.setdefault(name, CueMemory(video.cues[name].role, Memory(None), blank))
+    least = gallery.parameters.merge + SLOPE * (separation - SEPARATION)
+    newcomers = range(first, gallery.next_id)
+    for kind in sorted({video.identities[id].kind for id in people}):
+        alike = [id for id in people if video.identities[id].kind == kind and video.count(id)]
+        for start in range(0, len(alike), _AT_ONCE):
+            waiting = alike[start : start + _AT_ONCE]
+            # A row votes only for its nearest query. So where a video gave one person two ids,
+            # the second gets its votes once the first has left.
+            while waiting:
+                queries, count = search.stored(video, waiting, search.ANY_DAY, cues), len(waiting)
+                found = search.search(gallery, queries, count, kind, (), search.ANY_DAY, newcomers)
+                margins = search.rank(gallery, queries, found) - least
+                chosen = _merge(gallery, [given[id] for id in waiting], found.ids, margins)
+                search.reinforce(gallery, found, chosen, _DECAY)
+                left = [id for id, to in zip(waiting, chosen, strict=True) if not to]
+                waiting = left if any(chosen) else []
+    _carry_over(gallery, video, given, cues)
     return given
 
 
-def portraits(video: Gallery) -> dict[int, np.ndarray]:
-    """One unit descriptor for each identity that has any."""
-    if not (ids := sorted(video.memory.counts)):
-        return {}
-    means, _ = video.memory.means(ids)
-    return dict(zip(ids, means / np.linalg.norm(means, axis=1, keepdims=True), strict=True))
+def lasting_cues(video: Gallery) -> list[str]:
+    """Another video may be of another day, so clothes count only if there is nothing else."""
+    return [name for name, cue in video.cues.items() if not cue.is_clothes] or list(video.cues)
 
 
-def _match(gallery: Gallery, faces: dict[int, np.ndarray], bar: float) -> None:
-    """Merge new ids into the known ones that they match."""
-    ids, queries = np.array(list(faces)), np.stack(list(faces.values()))
-    while len(ids):
-        waiting = ids.tolist()
-        kinds = [gallery.identities[id].kind for id in waiting]
-        matches, ballots = vote(gallery, queries, kinds, [0] * len(ids), bar - _LEEWAY)
-        votes = [(z, row, id) for row, ballot in enumerate(ballots) for id, z in ballot.items()]
-        chosen = np.zeros(len(ids), np.int64)
-        for z, row, id in sorted(votes, reverse=True):
-            if z > bar and not chosen[row] and gallery.can_merge(waiting[row], id):
-                chosen[row] = gallery.merge(waiting[row], id)
-        renewed = matches[gallery.memory.rows["owner"][matches.rows] == chosen[matches.queries]]
-        gallery.memory.reinforce(renewed, MAX_RATIO, _ALPHA)
-        # A descriptor votes only for its nearest query. So where a video gave one person two
-        # ids, the second gets its votes once the first has left.
-        alike = queries @ queries[chosen > 0].T > 1 - gallery.calibration.limit(_ALIKE) ** 2 / 2
-        again = alike.any(axis=1) & (chosen == 0)
-        ids, queries = ids[again], queries[again]
+def _merge(gallery: Gallery, ids: list[int], known: list[int], margins: np.ndarray) -> list[int]:
+    """Merge new ids into the known ones that they match, the surest first. 0 is for no match."""
+    chosen = [0] * len(ids)
+    for row, column in sorted(np.argwhere(margins > 0).tolist(), key=lambda at: -margins[*at]):
+        if not chosen[row] and gallery.can_merge(ids[row], known[column]):
+            chosen[row] = gallery.merge(ids[row], known[column])
+            gallery.touch(chosen[row])
+    return chosen
 
 
-def _carry_over(gallery: Gallery, video: Gallery, given: dict[int, int]) -> None:
-    """Copy a video's descriptors and its calibration samples."""
+def _carry_over(gallery: Gallery, video: Gallery, given: dict[int, int], cues: list[str]) -> None:
+    """Copy a video's embeddings and its calibration."""
     offset = gallery.next_source - 1
     gallery.next_source += video.next_source - 1
     now = {id: gallery.resolve(new) for id, new in given.items()}
-    kept = np.isin(video.memory.rows["owner"], list(given))
-    rows = video.memory.rows[kept]
-    pairs = rows[["origin", "owner"]].tolist()
-    rows["origin"] = [given.get(origin, given[owner]) for origin, owner in pairs]
-    rows["owner"] = [now[owner] for _, owner in pairs]
-    rows["source"] += offset
-    rows["used"] = gallery.memory.clock
-    gallery.memory.extend(video.memory.vectors.cpu().numpy()[kept], rows)
-    calibration = gallery.calibration
-    for (track, other), (one, two, distance) in video.calibration.strangers.items():
-        if one in now and two in now and now[one] != now[two]:
-            tracks = track + offset, other + offset
-            calibration.add_strangers(tracks, (now[one], now[two]), distance)
-    calibration.repeats.extend(video.calibration.repeats)
-    for distance in video.calibration.others:
-        calibration.add_other(distance)
+    for name in cues:
+        ours, theirs = gallery.cues[name], video.cues[name]
+        kept = np.isin(theirs.memory.rows["owner"], list(given))
+        rows = theirs.memory.rows[kept]
+        pairs = rows[["origin", "owner"]].tolist()
+        rows["origin"] = [given.get(origin, given[owner]) for origin, owner in pairs]
+        rows["owner"] = [now[owner] for _, owner in pairs]
+        rows["source"] += offset
+        rows["used"] = ours.memory.clock
+        ours.memory.extend(theirs.memory.vectors.cpu().numpy()[kept], rows)
+        for (one, other), distance in theirs.calibration.impostors.items():
+            if one in now and other in now and now[one] != now[other]:
+                ours.calibration.add_impostors(now[one], now[other], distance)
+        ours.calibration.repeats.extend(theirs.calibration.repeats)
+        ours.calibration.others.extend(theirs.calibration.others)

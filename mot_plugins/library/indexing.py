@@ -60,7 +60,7 @@ class Job:
     path: str
     options: dict[str, Any]  # of `Pipeline`
     empty: Contents  # a memory with nobody in it, which holds the worker to our backend
-    backend: Backend | None  # one that was registered from Python
+    backends: dict[str, Backend]  # those that were registered from Python
 
 
 def track_video(job: Job) -> bytes | Exception:
@@ -69,11 +69,13 @@ def track_video(job: Job) -> bytes | Exception:
     cv2.setNumThreads(1)
     people = People()
     people.store.contents = contents = deepcopy(job.empty)  # Ray hands arrays over read-only
-    if job.backend:
-        registry.register_backend(str(contents.reid), job.backend)
+    for name, backend in job.backends.items():
+        registry.register_backend(name, backend)
     try:
         with Pipeline(job.path, overlap=False, people=people, **job.options) as pipeline:
-            result = Result(record(pipeline), contents, pipeline.reader.damage)
+            result = Result(
+                record(pipeline, pipeline.tracker.people.resolve), contents, pipeline.reader.damage
+            )
     except (InputError, SetupError, OSError) as error:
         return error  # if raised, Ray would put its traceback into the message
     except Exception as error:  # whatever one video does to a decoder, the rest go on
@@ -128,11 +130,13 @@ def index(
     else:
         said = replay({}, classes=classes, imgsz=imgsz).names
         names = options["names"] = said or _guess(chosen, detections, paths) or {}
+    store.refresh()
+    chosen = replace(chosen, reid=store.contents.reid_for(chosen.reid, names), memory=None)
     describer = Describer(chosen.reid, names, _CPU)
-    options |= asdict(replace(chosen, reid=describer.spec, memory=None))
+    options |= asdict(chosen)
 
     with store.editing() as contents:
-        describer.bind(contents, memory)
+        contents.bind(describer, memory)
         listed = progress(paths, "Listing", len(paths))
         contents.files = scanning.survey(root, listed, contents.files, failed)
         here = {path: contents.files[path] for path in map(str, paths) if path not in failed}
@@ -205,11 +209,11 @@ def _job(
     path: str, options: dict[str, Any], detections: str | None, describer: Describer, ours: Contents
 ) -> Job:
     empty = Contents(
-        reid=ours.reid, fingerprint=ours.fingerprint, learned=ours.learned, library=True
+        backends={x.name: x.spec for x in describer.models}, learned=ours.learned, library=True
     )
-    built_in = describer.spec.partition(":")[0] in registry.BUILT_IN
+    own = [x for x in describer.models if x.spec.partition(":")[0] not in registry.BUILT_IN]
     options = options | {"detections": detections and _beside(Path(path), detections)}
-    return Job(path, options, empty, None if built_in else describer.backend)
+    return Job(path, options, empty, {model.spec: model.backend for model in own})
 
 
 def _outcomes(pool: Pool, jobs: list[Job]) -> Generator[tuple[str, bytes | str], None, None]:

@@ -5,17 +5,14 @@ from dataclasses import dataclass
 from itertools import starmap
 from pathlib import Path
 
-import torch
-
 from mot_plugins.core.errors import InputError
-from mot_plugins.identity.voting import look_up
-from mot_plugins.reid.describer import Describer
+from mot_plugins.identity import search
+from mot_plugins.identity.score import rows_of
+from mot_plugins.identity.tracklet import looks_of
 from mot_plugins.reid.photos import Photo, describe_photo
 from mot_plugins.report.appearances import Video
 from mot_plugins.store import file
 from mot_plugins.store.shelf import Shelf
-
-SEPARATION = 4  # stricter than tracking, which has later views to put a mistake right
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ def find(photo: Photo, memory: str | os.PathLike[str]) -> list[Appearance]:
     """A person's appearances, by video and time. `photo` is a path, a BGR array or their name."""
     path = Path(memory).expanduser().resolve()
     contents = file.read(path) if path.is_file() else file.Contents()
-    if not contents.linked or not contents.reid:
+    if not contents.linked or not contents.backends:
         raise InputError(f"{memory} holds no library: add videos to it with `mot-plugins index`")
     shelf, gallery = Shelf(path, contents), contents.gallery
     if lost := shelf.lost():
@@ -43,11 +40,12 @@ def find(photo: Photo, memory: str | os.PathLike[str]) -> list[Appearance]:
         )
     named = gallery.names()
     if isinstance(photo, str) and photo in named and not Path(photo).is_file():
-        ids = {named[photo]}
+        shown = [named[photo]]
     else:
-        describer = Describer(contents.reid, None, torch.device("cpu"))
-        describer.bind(contents, memory)
-        ids = set(look_up(gallery, describe_photo(describer, photo), SEPARATION))
+        describer = contents.photo_describer()
+        contents.bind(describer, memory)
+        shown = search.people_in(gallery, rows_of([looks_of(describe_photo(describer, photo))]))
+    ids = set(shown).union(*(search.doubles(gallery, id) for id in shown))
     found = []
     for video in starmap(Video.of, shelf.videos(ids)):
         assert video.file

@@ -34,7 +34,7 @@ class Step(Frame):
 
     tracks: Tracks  # with the ids as given on this frame
     cut: bool  # this frame begins a new shot
-    people: People  # one object for the whole run: later merges show in it too
+    people: People  # one object for the whole run: what is learned later shows in it too
     names: Names = field(default_factory=dict)  # of the classes in `tracks`, where known
 
 
@@ -113,6 +113,7 @@ class Pipeline:
             tracks = self.tracker.update(detections, frame.image)
             cut, people = self.tracker.cut, self.tracker.people
             yield Step(frame.number, frame.time, frame.image, tracks, cut, people, self.names)
+        self.tracker.close()
         if frame.number < self._last_replayed and not self.reader.damage:
             log.warning(
                 "The detections go on to frame %d, but %s ends at %d: do they belong together?",

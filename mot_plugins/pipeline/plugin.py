@@ -19,7 +19,7 @@ def identities(model: Any) -> People:
 
 
 def release(model: Any) -> None:
-    """Save the memory file of `model`'s trackers, and free it for other processes.
+    """Finish `model`'s trackers; save their memory file, and free it for other processes.
 
     A video that runs to its end does this by itself; a `break` or a loop over frames does not.
     """

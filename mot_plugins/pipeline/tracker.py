@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self, cast
 
@@ -19,7 +20,6 @@ from mot_plugins.core.errors import InputError
 from mot_plugins.core.frames import as_bgr
 from mot_plugins.core.settings import (
     Choice,
-    MemorySettings,
     OdlSettings,
     PaperSettings,
     RennSettings,
@@ -27,7 +27,7 @@ from mot_plugins.core.settings import (
     choose,
     complete,
 )
-from mot_plugins.identity.muftir import MuftirLinker
+from mot_plugins.identity.muftir import MuftirLinker, paper_backend
 from mot_plugins.pipeline.recogniser import Recogniser
 from mot_plugins.reid.describer import Describer
 from mot_plugins.store.people import People
@@ -40,7 +40,7 @@ class Tracker:
 
     Args:
         tracker: `renn`, `odl`, `renn-paper`, one of Ultralytics' trackers, or a YAML file.
-        names: the detector's class names. One named `face` makes `reid: auto` take `sface`.
+        names: the detector's class names, by which `reid: auto` chooses.
         people: another tracker's `people`, to share its identities, as cameras do.
         **overrides: settings that replace the file's.
 
@@ -72,8 +72,13 @@ class Tracker:
         self._shared, self._warned = people, False
         self._describer: Describer | None = None
         self._recogniser: Recogniser | None = None
-        if isinstance(self.settings, MemorySettings):
-            self._describer = Describer(self.settings.reid, names, self._device)
+        if isinstance(self.settings, RennSettings):
+            reid = (people or People(memory)).store.contents.reid_for(self.settings.reid, names)
+            self._describer = Describer(reid, names, self._device)
+        elif isinstance(self.settings, PaperSettings):
+            self._describer = Describer(
+                paper_backend(self.settings.reid, names), None, self._device
+            )
         self.reset()
 
     @property
@@ -87,19 +92,19 @@ class Tracker:
 
     @property
     def needs_features(self) -> bool:
-        return self.reid == "detector"
+        return bool(self._describer and any(m.spec == "detector" for m in self._describer.models))
 
     def reset(self) -> None:
         """Start afresh for another video. People in a memory file, or shared ones, are kept."""
-        settings, before = self.settings, self._recogniser
-        self.cut = False
+        self.close()
+        settings, self.cut = self.settings, False
         self._shots = Shots()
         self._linker = self._make_linker()
-        self.people = self._shared or People(getattr(settings, "memory", None))
+        # Cameras share their people, but each counts its own frames.
+        self.people = copy(self._shared) or People(getattr(settings, "memory", None))
         if isinstance(settings, RennSettings) and self._describer:
             self._recogniser = Recogniser(settings, self._describer, self.people.store)
-        if before:
-            before.close()
+            self.people.timeline = self._recogniser.timeline
 
     def update(self, detections: Detections | None, frame: np.ndarray) -> Tracks:
         """Take the next frame (BGR or grey, uint8). Pass None if the detector was not run on it."""
@@ -125,8 +130,6 @@ class Tracker:
                 self._linker.end_shot()
             if self._recogniser and self.cut:
                 self._recogniser.end_shot()
-            elif self._recogniser and shots.resumed:
-                self._recogniser.doubt_all()
         if shots.blank and isinstance(self.settings, PaperSettings):
             return Tracks.empty()  # it has nothing to go on but descriptors
         tracks = self._linker.update(detections, frame)
@@ -137,7 +140,10 @@ class Tracker:
         return replace(tracks, indices=np.append(kept, -1)[tracks.indices])
 
     def close(self) -> None:
-        """Save the memory file and free it for other processes. Another `update` takes it again."""
+        """Finish the ids for `people.resolve`; then save the memory file, and free it.
+
+        Another `update` goes on from here.
+        """
         if self._recogniser:
             self._recogniser.close()
 

@@ -1,18 +1,26 @@
-"""What the face backends share: finding landmarks, and describing only faces that have them."""
+"""What the face backends share: finding the face in a box, be that a face's or a person's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from mot_plugins.adapters.yunet import FaceDetector
-from mot_plugins.core.boxes import areas, intersection, iou, sizes
+from mot_plugins.core.boxes import areas, centres, intersection, iou, sizes
 from mot_plugins.core.detections import Detections
 
-_SEARCH_SIZE = 56  # pixels to which a box's short side is scaled to look for a face in it
+_FACE_SIZE = 56  # pixels to which a face is scaled to find its landmarks
+_BODY_SIZE = 128  # and the top of a person's box, to find their face
 _MARGIN = 0.3
+_MAX_DROP = 1.5  # face heights from the top of a person's box to the top of their face
+
+
+class Face(NamedTuple):
+    box: np.ndarray
+    landmarks: np.ndarray  # (5, 2): eyes, nose tip and corners of the mouth
+    score: float
 
 
 class FaceBackend(ABC):
@@ -27,42 +35,88 @@ class FaceBackend(ABC):
 
     @abstractmethod
     def embed(self, frame: np.ndarray, landmarks: list[np.ndarray]) -> np.ndarray:
-        """A descriptor for each (5, 2) array: eyes, nose tip and corners of the mouth."""
+        """An embedding for each face's landmarks."""
 
     def describe(self, frame: np.ndarray, detections: Detections) -> np.ndarray:
-        given = detections.keypoints
-        landmarks = {
-            row: given[row, :, :2]
-            for row, box in enumerate(detections.boxes)
-            if given is not None and given.shape[1] == 5 and _plausible(given[row, :, :2], box)
-        }
-        if rest := [row for row in range(len(detections)) if row not in landmarks]:
-            found = zip(rest, self._find(frame, detections.boxes[rest]), strict=True)
-            landmarks |= {row: points for row, points in found if points is not None}
-        descriptors = np.zeros((len(detections), self.dimension), np.float32)
-        if landmarks:
-            descriptors[list(landmarks)] = self.embed(frame, list(landmarks.values()))
-        return descriptors
+        faces = self.locate(frame, detections, list(range(len(detections))))
+        embeddings = np.zeros((len(detections), self.dimension), np.float32)
+        if faces:
+            embeddings[list(faces)] = self.embed(frame, [x.landmarks for x in faces.values()])
+        return embeddings
 
     @cached_property
     def detector(self) -> FaceDetector:
         return FaceDetector(self._device)
 
-    def _find(self, frame: np.ndarray, boxes: np.ndarray) -> Iterator[np.ndarray | None]:
-        short, long = np.sort(sizes(boxes)).T
-        scales = np.minimum(_SEARCH_SIZE / short, 4 * _SEARCH_SIZE / long)
-        return map(_landmarks, self.detector.around(frame, boxes, _MARGIN * short, scales), boxes)
+    def locate(
+        self, frame: np.ndarray, detections: Detections, rows: list[int], name: str | None = None
+    ) -> dict[int, Face]:
+        """By row, the faces in some boxes of the class `name`. The other boxes are rivals."""
+        boxes, given = detections.boxes, detections.keypoints
+        faces = {
+            row: Face(boxes[row], given[row, :, :2], float(detections.scores[row]))
+            for row in rows
+            if given is not None and given.shape[1] == 5 and _plausible(given[row], boxes[row])
+        }
+        if name != "person":
+            faces |= self._close_ups(frame, {row: boxes[row] for row in rows if row not in faces})
+        if name != "face":
+            heads = self._heads(frame, boxes, [row for row in rows if row not in faces])
+            faces |= self._close_ups(frame, heads)
+        return faces
+
+    def _close_ups(self, frame: np.ndarray, boxes: dict[int, np.ndarray]) -> dict[int, Face]:
+        """The face that fills each box."""
+        if not boxes:
+            return {}
+        stacked, faces = np.stack(list(boxes.values())), {}
+        short, long = np.sort(sizes(stacked)).T
+        scales = np.minimum(_FACE_SIZE / short, 4 * _FACE_SIZE / long)
+        looks = self.detector.around(frame, stacked, _MARGIN * short, scales)
+        for (row, box), found in zip(boxes.items(), looks, strict=True):
+            overlap = iou(found.boxes, box)
+            # A neighbour's face that only reaches into the box must not be taken for this one.
+            fits = found.scores * overlap * _lie_in(found.boxes, box)
+            if found.keypoints is not None and fits.any():
+                best = fits.argmax()
+                faces[row] = Face(found.boxes[best], found.keypoints[best], found.scores[best])
+        return faces
+
+    def _heads(
+        self, frame: np.ndarray, boxes: np.ndarray, rows: list[int]
+    ) -> dict[int, np.ndarray]:
+        """The box of each person's face. Over a shoulder, the face in their box is another's."""
+        tops, heads = boxes[rows], {}
+        widths = sizes(tops)[:, 0]
+        tops[:, 3] = np.minimum(tops[:, 3], tops[:, 1] + 1.2 * widths)
+        # A sliver of a box is not scaled up without bound.
+        scales = _BODY_SIZE / np.maximum(np.sqrt(areas(tops)), widths / 4)
+        looks = self.detector.around(frame, tops, widths / 12, scales)
+        for row, found in zip(rows, looks, strict=True):
+            misfits = _misfits(found.boxes, boxes)
+            theirs = np.isfinite(misfits[:, row]) & (misfits[:, row] <= misfits.min(axis=1))
+            if theirs.any():
+                best = np.where(theirs, misfits[:, row] - found.scores, np.inf).argmin()
+                heads[row] = found.boxes[best]
+        return heads
 
 
-def _landmarks(faces: Detections, box: np.ndarray) -> np.ndarray | None:
-    # A neighbour's face that only reaches into the box must not be taken for this one.
-    inside = intersection(faces.boxes, box) > 0.5 * np.minimum(areas(faces.boxes), areas(box))
-    if faces.keypoints is None or not inside.any():
-        return None
-    return faces.keypoints[np.argmax(inside * faces.scores * iou(faces.boxes, box))]
+def _misfits(faces: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """(faces, people): how far each face is from the top middle of each box; inf if too far."""
+    faces = faces[:, None]
+    drop = (faces[..., 1] - people[:, 1]) / sizes(faces)[..., 1]
+    aside = np.abs(centres(faces) - centres(people))[..., 0] / sizes(people)[:, 0]
+    outside = 1 - intersection(faces, people) / areas(faces)
+    misfit = np.abs(drop - _MARGIN) + aside + 2 * outside  # hair takes about the margin
+    return np.where((outside < _MARGIN) & (drop < _MAX_DROP), misfit, np.inf)
+
+
+def _lie_in(faces: np.ndarray, box: np.ndarray) -> np.ndarray:
+    return intersection(faces, box) > 0.5 * np.minimum(areas(faces), areas(box))
 
 
 def _plausible(points: np.ndarray, box: np.ndarray) -> bool:
     """Detectors give zeros or NaN for landmarks that they do not see."""
+    points = points[:, :2]
     near = (points > box[:2] - sizes(box) / 2) & (points < box[2:] + sizes(box) / 2)
     return bool(near.all() and np.ptp(points, axis=0).max() > 1)

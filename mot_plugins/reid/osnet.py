@@ -10,6 +10,14 @@ from mot_plugins.models import cache, runtime
 
 _SIZE = (128, 256)  # width, height
 
+_TORSO = np.array([-1.1, -0.3, 1.1, 3.2])  # in face heights, from the middle of a face's top edge
+
+
+def torso(face: np.ndarray) -> np.ndarray:
+    """The head and chest under a face's box: one framing for a close-up and for a full figure."""
+    left, top, right, bottom = face.tolist()
+    return np.tile([(left + right) / 2, top], 2) + (bottom - top) * _TORSO
+
 
 class OSNet:
     dimension = 512

@@ -12,7 +12,7 @@ from mot_plugins.core.boxes import areas, centres, sizes
 from mot_plugins.core.detections import Detections
 from mot_plugins.core.errors import InputError
 from mot_plugins.core.frames import as_bgr, read_image
-from mot_plugins.reid.describer import Describer
+from mot_plugins.reid.describer import Describer, Embeddings
 from mot_plugins.reid.faces import FaceBackend
 
 Photo = str | os.PathLike[str] | np.ndarray
@@ -37,19 +37,22 @@ class _Face(NamedTuple):
         return bool(self.scores[turns] >= _FACE or self.scores.max() >= _SURE)
 
 
-def describe_photo(describer: Describer, photo: Photo) -> np.ndarray:
+def describe_photo(describer: Describer, photo: Photo) -> Embeddings:
     """A face backend describes the face that stands out; any other, the whole picture."""
     if isinstance(photo, np.ndarray):
         label, image = "the photograph", as_bgr(photo)
     else:
         label, image = str(photo), _read(photo)
-    subject = Detections([[0, 0, *image.shape[1::-1]]])
-    if isinstance(describer.backend, FaceBackend):
-        image, subject = upright_face(describer.backend.detector, image, label)
-    [view] = describer(image, subject)
-    if not view:
-        raise InputError(f"{describer.spec} cannot describe {label}: use a clearer photograph")
-    return view.vector
+    subject, embeddings = Detections([[0, 0, *image.shape[1::-1]]]), {}
+    for model in describer.models:
+        shown = image, subject
+        if isinstance(model.backend, FaceBackend):
+            shown = upright_face(model.backend.detector, image, label)
+        [embedding] = model.describe(*shown)
+        if not embedding:
+            raise InputError(f"{model.spec} cannot describe {label}: use a clearer photograph")
+        embeddings[model.name] = embedding
+    return embeddings
 
 
 def _read(path: str | os.PathLike[str]) -> np.ndarray:

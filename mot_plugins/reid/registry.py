@@ -1,11 +1,12 @@
 """Backends by name. A name picks from this table, so a config file alone never imports code."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from mot_plugins.core.classes import is_person
 from mot_plugins.core.errors import InputError, suggest
 from mot_plugins.models import hub
 
@@ -54,11 +55,11 @@ def register_backend(name: str, backend: "Backend") -> None:
     _registered[name] = backend
 
 
-def choose(names: Mapping[int, str] | None) -> tuple[str, str]:
-    """What `auto` stands for with a model of these classes, and why."""
-    if any(name.casefold() == "face" for name in (names or {}).values()):
-        return "sface", "the model detects faces"
-    return "odl", "no class is named face"
+def choose(reid: str | Sequence[str], class_name: str | None) -> Sequence[str]:
+    """The backends that the setting `reid` stands for, for boxes of one class."""
+    if reid == "auto":
+        return ("sface", "osnet") if class_name and is_person(class_name) else ("odl",)
+    return (reid,) if isinstance(reid, str) else reid
 
 
 def create(spec: str, device: "torch.device") -> "Backend":

@@ -26,7 +26,7 @@ def align(frame: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
 
 class SFace(FaceBackend):
     dimension = 128
-    clear_length = 10.0  # profiles and blurred faces get shorter descriptors
+    clear_length = 12.0  # profiles and blurred faces get shorter embeddings
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)

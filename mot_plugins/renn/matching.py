@@ -20,22 +20,23 @@ class Matches:
 
 
 def reverse_nearest(
-    stored: torch.Tensor, queries: torch.Tensor, max_ratio: float, stranger: float
+    stored: torch.Tensor, queries: torch.Tensor, max_ratio: float, stranger: float, most: int = 0
 ) -> Matches:
     """Find the rows of `stored` (N, D) with d1 / d2 < `max_ratio` among `queries` (Q, D).
 
     Both hold unit vectors. d2 is capped at `stranger`, a typical stranger's distance, which
-    also stands in for it when there is only one query.
+    also stands in for it when there is only one query. Given `most`, only so many of the nearest
+    rows are considered.
     """
     similarities = queries @ stored.T
     # The cap bounds d1, so only the few rows under that bound need their two nearest sorted out.
     bound = 1 - (max_ratio * stranger) ** 2 / 2
-    rows = (similarities.amax(dim=0) > bound).nonzero()[:, 0]
-    cap = similarities.new_full((len(rows), 1), 1 - stranger**2 / 2)
-    best, nearest = torch.cat([similarities.T[rows], cap], dim=1).topk(2, dim=1)
-    distances = (2 - 2 * best).clamp_min(1e-6).sqrt()
-    ratios = distances[:, 0] / distances[:, 1]
-    found = Matches(
-        *(part.cpu().numpy() for part in (rows, nearest[:, 0], distances[:, 0], ratios))
-    )
+    best = similarities.amax(dim=0)
+    rows = (best > bound).nonzero()[:, 0]
+    if 0 < most < len(rows):
+        rows = rows[best[rows].topk(most, sorted=False).indices]
+    near = similarities.index_select(1, rows).cpu().numpy().T
+    capped = np.column_stack([near, np.full(len(near), 1 - stranger**2 / 2, near.dtype)])
+    second, first = np.sqrt(np.maximum(2 - 2 * np.sort(capped)[:, -2:], 1e-6)).T
+    found = Matches(rows.cpu().numpy(), capped.argmax(axis=1), first, first / second)
     return found[found.ratios < max_ratio]

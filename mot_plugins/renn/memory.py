@@ -1,12 +1,12 @@
 """The descriptor memory: eligibility, ages and a fixed capacity."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from torch.nn.functional import embedding_bag
 
 from mot_plugins.renn.matching import Matches, reverse_nearest
 
@@ -21,6 +21,9 @@ ROW = np.dtype(
         ("source", np.int64),  # the track that it came from
         ("used", np.int64),  # the clock at its last match; its age is the time since
         ("eligibility", np.float32),
+        ("weight", np.float32),  # how many clear samples it is worth
+        ("length", np.float32),  # of their mean, which is shorter the more they differ
+        ("time", np.float64),  # when it was stored, in Unix time
     ]
 )
 
@@ -55,32 +58,42 @@ class Memory:
     def ages(self) -> np.ndarray:
         return self.clock - self.rows["used"]
 
-    def match(self, queries: np.ndarray, max_ratio: float, stranger: float) -> Matches:
+    def match(
+        self, queries: np.ndarray, max_ratio: float, stranger: float, most: int = 0
+    ) -> Matches:
         """Match one frame's unit descriptors (Q, D). The result holds until rows are removed."""
         self.clock += 1
         stored = self.vectors if self._size else self._tensor(queries[:0])
-        return reverse_nearest(stored, self._tensor(queries), max_ratio, stranger)
+        return reverse_nearest(stored, self._tensor(queries), max_ratio, stranger, most)
 
-    def reinforce(self, matches: Matches, max_ratio: float, alpha: float) -> None:
-        """Renew matched descriptors, and drop those that their matches prove redundant."""
+    def reinforce(
+        self, matches: Matches, max_ratio: float, alpha: float, provisional: float = math.inf
+    ) -> None:
+        """Renew matched descriptors, and drop those that their matches prove redundant.
+
+        Sources from `provisional` on may yet go to other owners, so replace no owner's last rows.
+        """
         rows = self.rows
         rows["used"][matches.rows] = self.clock
         rows["eligibility"][matches.rows] *= (matches.ratios / max_ratio) ** alpha
         spent = matches.rows[rows["eligibility"][matches.rows] < MIN_ELIGIBILITY]
         spent = spent[rows["source"][spent] != PINNED]
         if len(spent):
-            owners = rows["owner"][spent]
-            spare = np.array([self.counts[owner] - LAST for owner in owners.tolist()])
-            self.remove(spent[_ranks(owners, rows["eligibility"][spent]) < spare])
+            groups = 2 * rows["owner"] + (rows["source"] >= provisional)
+            ours = groups[spent]
+            sizes = Counter(groups[np.isin(groups, ours)].tolist())
+            spare = np.array([sizes[group] - LAST for group in ours.tolist()])
+            self.remove(spent[_ranks(ours, rows["eligibility"][spent]) < spare])
 
     def add(
-        self, vectors: np.ndarray, owner: ArrayLike, origin: ArrayLike = 0, source: ArrayLike = 0
+        self, vectors: np.ndarray, owner: ArrayLike, origin: ArrayLike = 0, **columns: ArrayLike
     ) -> None:
         """Store unit descriptors (N, D), with one record or one each. Call `trim` afterwards."""
         rows = np.zeros(len(vectors), ROW)
-        rows["owner"], rows["source"] = owner, source
-        rows["origin"] = np.where(origin, origin, owner)
-        rows["used"], rows["eligibility"] = self.clock, 1
+        rows["owner"], rows["origin"] = owner, np.where(origin, origin, owner)
+        rows["used"], rows["eligibility"], rows["weight"], rows["length"] = self.clock, 1, 1, 1
+        for name, values in columns.items():
+            rows[name] = values
         self.extend(vectors, rows)
 
     def trim(self, protected: Iterable[int] = ()) -> list[int]:
@@ -126,37 +139,16 @@ class Memory:
         """Drop rows, filling the holes from the end."""
         self._uncount(rows)
         end = self._size - len(rows)
-        holes, fillers = rows[rows < end], np.setdiff1d(np.arange(end, self._size), rows)
-        self._vectors[holes] = self._vectors[fillers]
-        self._rows[holes] = self._rows[fillers]
+        if len(holes := rows[rows < end]):
+            fillers = np.delete(np.arange(end, self._size), rows[rows >= end] - end)
+            self._vectors[holes] = self._tensor(self.take(fillers))
+            self._rows[holes] = self._rows[fillers]
         self._size = end
 
-    def means(
-        self, ids: Sequence[int], without: Sequence[int] | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The mean descriptor of each of some identities, and of how many it is the mean.
-
-        Each track weighs the same, however long it was. `without` is a source to leave out of each.
-        """
-        rows = np.flatnonzero(np.isin(self.rows["owner"], ids, kind="table"))
-        owners, sources = self.rows["owner"][rows], self.rows["source"][rows]
-        theirs = np.asarray(ids)[:, None] == owners
-        if without is not None:
-            theirs &= np.asarray(without)[:, None] != sources
-        groups, members = theirs.nonzero()
-        tracks = sources[members] * len(ids) + groups
-        _, tracks, lengths = np.unique(tracks, return_inverse=True, return_counts=True)
-        weights = 1 / lengths[tracks]
-        weights /= np.bincount(groups, weights)[groups]
-        counts = np.bincount(groups, minlength=len(ids))
-        chosen, starts = (
-            torch.as_tensor(part, device=self._vectors.device)
-            for part in (rows[members], counts.cumsum() - counts)
-        )
-        means = embedding_bag(
-            chosen, self.vectors, starts, mode="sum", per_sample_weights=self._tensor(weights)
-        )
-        return means.cpu().numpy(), counts
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        if self._vectors.is_cpu:  # where NumPy's indexing is several times quicker
+            return self._vectors.numpy()[rows]
+        return self._vectors[rows].cpu().numpy()
 
     def where(self, column: str, value: int) -> np.ndarray:
         return np.flatnonzero(self.rows[column] == value)

@@ -3,24 +3,27 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import overload
 
 import numpy as np
 
 from mot_plugins.core.errors import InputError, suggest
+from mot_plugins.identity import search
 from mot_plugins.identity.gallery import ANY_CLASS, Gallery
-from mot_plugins.identity.voting import look_up
-from mot_plugins.reid.describer import Describer
+from mot_plugins.identity.score import join, regrouped, rows_of
+from mot_plugins.identity.timeline import Timeline
+from mot_plugins.identity.tracklet import Looks, looks_of, pool
 from mot_plugins.reid.photos import Photo, describe_photo
 from mot_plugins.renn.memory import PINNED
 from mot_plugins.store import after_library_edit
+from mot_plugins.store.file import Contents
 from mot_plugins.store.shelf import Shelf
 from mot_plugins.store.store import Store, store_for
 
 _MAX_NAME = 200
 _FORCE = "pass --force (force=True in Python)"
-_ENROLL_SEPARATION = 4.5  # stricter than tracking: a name on the wrong person is hard to notice
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Person:
     descriptors: int
     last_seen: datetime
     merged: tuple[int, ...]  # younger ids that proved to be this person
+    class_name: str | None = None  # if it is known
 
 
 class People:
@@ -42,6 +46,7 @@ class People:
     def __init__(self, memory: str | os.PathLike[str] | None = None) -> None:
         self.store: Store = store_for(memory)
         self.store.refresh()
+        self.timeline = Timeline()  # of the tracker that these belong to
 
     def __iter__(self) -> Iterator[Person]:
         with self.store.lock:
@@ -52,9 +57,10 @@ class People:
                     Person(
                         id,
                         each.name,
-                        gallery.memory.counts[id],
+                        gallery.count(id),
                         datetime.fromtimestamp(each.seen, UTC),
                         tuple(sorted(each.joined)),
+                        each.label,
                     )
                     for id, each in sorted(gallery.identities.items())
                     if gallery.is_known(id)
@@ -67,9 +73,21 @@ class People:
         with self.store.lock:
             return {id: self._gallery.resolve(id) for id in self._gallery.merges}
 
-    def resolve(self, id: int) -> int:
-        """The id that goes on after merges."""
-        return self._gallery.resolve(int(id))
+    @overload
+    def resolve(self, id: int) -> int: ...
+
+    @overload
+    def resolve(self, id: int, frame: int) -> int | None: ...
+
+    def resolve(self, id: int, frame: int | None = None) -> int | None:
+        """Who bore a live id on a frame, by all that is known now. Frames count from 1.
+
+        It is None for a box that finishing dropped as a false detection. Without a frame, it is
+        the id that goes on after merges.
+        """
+        with self.store.lock:
+            bearer = int(id) if frame is None else self.timeline.bearer(int(id), int(frame))
+            return bearer and self._gallery.resolve(bearer)
 
     def name(self, id: int) -> str | None:
         self.store.refresh()
@@ -97,6 +115,7 @@ class People:
             if name and (other := gallery.names().get(name, id)) != id:
                 raise InputError(f"{other} is named {name!r}: merge the two, or use another name")
             gallery.identities[id].name = name
+            gallery.vouch(id)
 
     def enroll(
         self, name: str, photos: Sequence[Photo], reid: str | None = None, force: bool = False
@@ -113,22 +132,23 @@ class People:
         if not photos:
             raise InputError("enroll needs at least one photograph")
         self.store.refresh()
-        known = self.store.contents
-        spec = (known.reid or "sface") if reid in (None, "auto") else reid
-        describer = Describer(str(spec), None, known.gallery.memory.vectors.device)
+        known, path = self.store.contents, self.store.path
+        describer = known.photo_describer(reid)
         # On a copy, so that a photograph that fails leaves the memory as it was.
-        describer.bind(replace(known, gallery=Gallery()), self.store.path)
-        vectors = np.stack([describe_photo(describer, photo) for photo in photos])
+        Contents(backends=dict(known.backends), learned=dict(known.learned)).bind(describer, path)
+        looks = [looks_of(describe_photo(describer, photo)) for photo in photos]
         with self._editing() as gallery:
-            describer.bind(self.store.contents, self.store.path)
+            self.store.contents.bind(describer, path)
             id = gallery.names().get(name)
             if not force:
-                _check_photos(gallery, vectors, id, name)
-            id = id or _shown(gallery, vectors)
+                _check_photos(gallery, looks, id, name)
+            id = id or _shown(gallery, pool(looks))
             if not id or gallery.identities[id].name not in (None, name):
                 id = gallery.issue(ANY_CLASS)
             gallery.identities[id].name = name
-            gallery.memory.add(vectors, id, source=PINNED)
+            gallery.vouch(id)
+            for each in looks:
+                gallery.learn(each, id, PINNED)
             return id
 
     def merge(self, first: int | str, second: int | str, force: bool = False) -> int:
@@ -141,6 +161,7 @@ class People:
                 apart = other in gallery.identities[one].apart
                 why = "were seen together or split" if apart else "have different names"
                 raise InputError(f"{first} and {second} {why}: if they are one person, {_FORCE}")
+            gallery.vouch(one)
             return gallery.merge(one, other)
 
     def split(self, id: int) -> None:
@@ -150,16 +171,24 @@ class People:
             if id not in joined:
                 others = f"; these were merged into it: {sorted(joined)}" if joined else ""
                 raise InputError(f"{id} was not merged into anyone{others}")
+            gallery.vouch(gallery.resolve(id))
             gallery.split(id)
+            gallery.vouch(id)
 
-    def forget(self, who: int | str) -> None:
-        """Remove a person's descriptors and name, and their boxes and pictures from a library."""
+    def forget(self, who: int | str) -> list[int]:
+        """Remove a person's embeddings and name, and their boxes and pictures from a library.
+
+        Unnamed ids that have their face beyond doubt go too, and are returned.
+        """
         with self._editing() as gallery:
             id = self.id_of(who)
+            others = search.doubles(gallery, id)
             # The memory comes last, so that if this is cut short, it can be done again.
             if shelf := self._shelf():
-                shelf.erase(id)
-            gallery.forget(id)
+                shelf.erase({id, *others})
+            for each in (*others, id):
+                gallery.forget(each)
+            return others
 
     @property
     def _gallery(self) -> Gallery:
@@ -181,23 +210,21 @@ class People:
         return Shelf(self.store.path, self.store.contents)
 
 
-def _shown(gallery: Gallery, vectors: np.ndarray) -> int | None:
-    """Who the photographs of one person clearly show, if anyone known."""
-    total = vectors.sum(axis=0)
-    return next(iter(look_up(gallery, total / np.linalg.norm(total), _ENROLL_SEPARATION)), None)
+def _shown(gallery: Gallery, looks: Looks) -> int | None:
+    """Who a photograph clearly shows, if anyone known."""
+    return next(iter(search.people_in(gallery, rows_of([looks]))), None)
 
 
-def _check_photos(gallery: Gallery, vectors: np.ndarray, id: int | None, name: str) -> None:
+def _check_photos(gallery: Gallery, photos: list[Looks], id: int | None, name: str) -> None:
     """A wrong photograph would give its subject this name for good."""
-    known = gallery.memory.vectors[gallery.memory.where("owner", id or 0)].cpu().numpy()
-    for number, vector in enumerate(vectors, 1):
-        shown = _shown(gallery, vector[None])
+    groups = join(rows_of(photos), search.stored(gallery, [id or 0]), len(photos))
+    # Only a face model's scale is known well enough to call a photograph a stranger's.
+    faces = {cue: rows for cue, rows in groups.items() if gallery.cues[cue].is_face}
+    for number, looks in enumerate(photos, 1):
+        shown = _shown(gallery, looks)
         other = gallery.identities[shown].name if shown and shown != id else None
-        rest = [*known, *np.delete(vectors, number - 1, axis=0)]
-        nearest = min((float(np.linalg.norm(vector - each)) for each in rest), default=0)
-        # Only a face model's scale is known well enough to call a photograph a stranger's.
-        unlike = gallery.calibration.prior_spread and nearest > gallery.calibration.limit(1.5)
-        if other or unlike:
+        against_rest = regrouped(faces, (np.arange(len(photos) + 1) != number - 1).astype(int))
+        if other or search.alone(gallery, against_rest, 2)[0] < gallery.parameters.split:
             seems = f"shows {other}" if other else f"is unlike the other views of {name}"
             raise InputError(f"photograph {number} {seems}: if it is of {name}, {_FORCE}")
 

@@ -1,10 +1,10 @@
 """What is kept of a tracked video: rows, times, cuts and each id's best picture."""
 
-import tempfile
 from array import array
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from tempfile import TemporaryFile
+from typing import IO, TYPE_CHECKING, Self
 
 import cv2
 import numpy as np
@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 _ROW = np.dtype(
     [("frames", "i4"), ("ids", "i8"), ("boxes", "f4", 4), ("scores", "f4"), ("classes", "i4")]
 )
+_PICTURE = np.dtype([("row", "i8"), ("quality", "f4"), ("size", "i4")])
 _THUMBNAIL_SIZE = 96
+
+Resolve = Callable[[int, int], int | None]  # as `People.resolve`
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Recording:
         thumbnails: dict[int, list[Thumbnail]] = {}
         for given, pictures in self.thumbnails.items():
             thumbnails.setdefault(resolve(given), []).extend(pictures)
-        table = apply_merges(self.table, resolve)
+        table = _relabelled(self.table, self.table.relabel(resolve).ids)
         for identity in np.unique(table.ids).tolist():  # one kept apart still needs a picture
             thumbnails.setdefault(identity, self.thumbnails.get(identity, []))
         for pictures in thumbnails.values():
@@ -55,23 +58,30 @@ class Recording:
         return replace(self, table=table, thumbnails=thumbnails)
 
 
-def apply_merges(table: Table, resolve: Callable[[int], int]) -> Table:
-    """Resolve the ids. Where two of a frame would become one, the younger stays as it was given."""
-    ids = table.relabel(resolve).ids
+def finished(table: Table, resolve: Resolve) -> Table:
+    """With each row's id as `resolve` gives it for its frame, and 0 for a box that was dropped."""
+    ids = (resolve(id, frame) or 0 for id, frame in zip(table.ids, table.frames, strict=True))
+    return _relabelled(table, np.fromiter(ids, np.int64, len(table)))
+
+
+def _relabelled(table: Table, ids: np.ndarray) -> Table:
+    """Where two ids of a frame would become one, as a user may force, the younger stays."""
     order = np.lexsort((table.ids, ids != table.ids, ids, table.frames))
     taken = order[1:][(np.diff(table.frames[order]) == 0) & (np.diff(ids[order]) == 0)]
+    taken = taken[ids[taken] > 0]
     ids[taken] = table.ids[taken]
     return replace(table, ids=ids)
 
 
 class Recorder:
-    """Collects steps into a `Recording`. Rows wait on disk, so a long run's memory stays flat."""
+    """Collects steps into a `Recording`. They wait on disk, so a long run's memory stays flat."""
 
     def __init__(self) -> None:
-        self._rows = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `finish`)
+        # Each is closed by `finish`.
+        self._rows, self._pictures, self._jpegs = (TemporaryFile() for _ in range(3))  # noqa: SIM115
         self._times = array("d")
         self._cuts: list[int] = []
-        self._best: dict[int, Thumbnail] = {}
+        self._best: dict[int, float] = {}  # of each id's pictures, since it came on screen
         self._names: Names = {}
 
     def __len__(self) -> int:
@@ -79,7 +89,7 @@ class Recorder:
 
     def add(self, step: "Step") -> None:
         """Take the next step, before anything is drawn on its image."""
-        tracks = step.tracks
+        tracks, first = step.tracks, self._rows.tell() // _ROW.itemsize
         rows = np.empty(len(tracks), _ROW)
         rows["frames"], rows["ids"] = step.number, tracks.ids
         rows["boxes"], rows["scores"] = tracks.boxes, tracks.scores
@@ -88,27 +98,46 @@ class Recorder:
         self._times.append(step.time)
         if step.cut and step.number > 1:
             self._cuts.append(step.number)
-        for row, quality in enumerate(_qualities(step).tolist()):
-            identity = int(tracks.ids[row])
-            best = self._best.get(identity)
-            if quality > (1.02 * best.quality if best else 0):
-                self._best[identity] = Thumbnail(quality, _picture(step.image, tracks.boxes[row]))
+        # Each appearance gets pictures of its own, as finishing may give it to someone else.
+        self._best = {i: 0 if step.cut else self._best.get(i, 0) for i in tracks.ids.tolist()}
+        for row, (id, quality) in enumerate(
+            zip(self._best, _qualities(step).tolist(), strict=True)
+        ):
+            if quality > 1.1 * self._best[id]:
+                self._best[id] = quality
+                size = self._jpegs.write(_picture(step.image, tracks.boxes[row]))
+                self._pictures.write(np.array((first + row, quality, size), _PICTURE).tobytes())
 
-    def finish(self) -> Recording:
-        with self._rows as file:
-            file.seek(0)
-            rows = np.fromfile(file, _ROW)
+    def finish(self, resolve: Resolve | None = None) -> Recording:
+        """With the ids as given live, or as `resolve` says, less the boxes that it drops."""
+        rows, pictures = _load(self._rows, _ROW), _load(self._pictures, _PICTURE)
         table = Table(rows["frames"], rows["ids"], rows["boxes"], rows["scores"], rows["classes"])
-        thumbnails = {identity: [best] for identity, best in self._best.items()}
-        return Recording(table, np.array(self._times), self._cuts, thumbnails, dict(self._names))
+        if resolve:
+            table = finished(table, resolve)
+        ids, starts = table.ids[pictures["row"]], pictures["size"].cumsum() - pictures["size"]
+        best = {int(ids[n]): n for n in np.argsort(pictures["quality"]) if ids[n]}
+        thumbnails = {}
+        with self._jpegs as jpegs:
+            for id, n in best.items():
+                jpegs.seek(starts[n])
+                _, quality, size = pictures[n].tolist()
+                thumbnails[id] = [Thumbnail(quality, jpegs.read(size))]
+        times, names = np.array(self._times), dict(self._names)
+        return Recording(table[table.ids > 0], times, self._cuts, thumbnails, names)
 
 
-def record(steps: Iterable["Step"]) -> Recording:
-    """Run a pipeline to its end. The ids are as given live."""
+def record(steps: Iterable["Step"], resolve: Resolve | None = None) -> Recording:
+    """Run a pipeline to its end."""
     recorder = Recorder()
     for step in steps:
         recorder.add(step)
-    return recorder.finish()
+    return recorder.finish(resolve)
+
+
+def _load(file: IO[bytes], dtype: np.dtype) -> np.ndarray:
+    with file:
+        file.seek(0)
+        return np.frombuffer(file.read(), dtype)
 
 
 def _qualities(step: "Step") -> np.ndarray:

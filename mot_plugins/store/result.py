@@ -24,7 +24,7 @@ class DamagedResult(InputError):
 
 @dataclass
 class Result:
-    """Its ids are the video's own, as given live, so it depends on no other video."""
+    """Its ids are the video's own, so it depends on no other video."""
 
     recording: Recording
     contents: Contents  # the memory of this video alone
@@ -48,16 +48,15 @@ class Result:
 
     def remove(self, ids: Collection[int]) -> None:
         """Drop the boxes, pictures and descriptors of some ids."""
-        table, memory = self.recording.table, self.contents.gallery.memory
+        table = self.recording.table
         self.recording = replace(
             self.recording,
             table=table[~np.isin(table.ids, list(ids))],
             thumbnails={i: own for i, own in self.recording.thumbnails.items() if i not in ids},
         )
-        theirs = np.isin(memory.rows["owner"], list(ids)) | np.isin(
-            memory.rows["origin"], list(ids)
-        )
-        memory.remove(np.flatnonzero(theirs))
+        for memory in self.contents.gallery.memories():
+            theirs = np.isin(memory.rows[["owner", "origin"]].tolist(), list(ids))
+            memory.remove(np.flatnonzero(theirs.reshape(-1, 2).any(axis=1)))
 
     def encode(self) -> bytes:
         recording, gallery = self.recording, self.contents.gallery
@@ -66,7 +65,6 @@ class Result:
             "format": FORMAT,
             "version": VERSION,
             "damage": self.damage,
-            "prior": (gallery.calibration.prior, gallery.calibration.prior_spread),
             "cuts": recording.cuts,
             "names": [(int(number), name) for number, name in recording.names.items()],
             "thumbnails": [(id, each.quality, len(each.jpeg)) for id, each in pictures],
@@ -85,8 +83,9 @@ def read(path: Path) -> Result:
         try:
             header, arrays = file.unpack(source, path, FORMAT, VERSION)
             contents = file.decode(io.BytesIO(arrays["memory"].tobytes()), path)
-            calibration = contents.gallery.calibration
-            calibration.prior, calibration.prior_spread = header["prior"]
+            if header["version"] == 1:  # whose memory did not hold its backend's scale
+                for cue in contents.gallery.cues.values():
+                    cue.calibration.prior, cue.calibration.prior_spread = header["prior"]
             jpegs = io.BytesIO(arrays["jpegs"].tobytes())
             thumbnails: dict[int, list[Thumbnail]] = {}
             for id, quality, size in header["thumbnails"]:

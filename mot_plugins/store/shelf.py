@@ -10,14 +10,12 @@ import numpy as np
 
 from mot_plugins.core.errors import InputError
 from mot_plugins.core.files import replace_file
-from mot_plugins.identity.linking import portraits
-from mot_plugins.identity.voting import look_up
+from mot_plugins.identity import search
+from mot_plugins.identity.linking import lasting_cues
 from mot_plugins.store import result
 from mot_plugins.store.file import Contents
 from mot_plugins.store.recording import Recording
 from mot_plugins.store.result import DamagedResult, Result
-
-_FORGET_SEPARATION = 2.5  # below any that `link` is likely to be given
 
 
 class Shelf:
@@ -41,7 +39,7 @@ class Shelf:
         for key in keys:
             with suppress(FileNotFoundError, DamagedResult):
                 stored = self.read(key)
-                if stored.contents.fingerprint == self._contents.fingerprint:
+                if self._contents.fits(stored.contents.backends):
                     finished[key] = stored.damage
             if key not in finished:
                 self._contents.linked.pop(key, None)
@@ -106,7 +104,7 @@ class Shelf:
         gallery = self._contents.gallery
         return gallery.identities[gallery.resolve(id)].name
 
-    def erase(self, id: int) -> None:
+    def erase(self, ids: set[int]) -> None:
         """Remove a person from every result, and drop the summaries. The gallery must know them."""
         if self._contents.linked and not self.folder.exists():
             raise InputError(
@@ -117,16 +115,16 @@ class Shelf:
         self.withdraw()
         for path in sorted(self._results.glob("*.npz")):
             try:
-                self._erase_from(path.stem, id)
+                self._erase_from(path.stem, ids)
             except DamagedResult:
                 path.unlink()  # it cannot be edited, and their pictures may be whole in it
 
-    def _erase_from(self, key: str, id: int) -> None:
+    def _erase_from(self, key: str, ids: set[int]) -> None:
         if key in self._contents.linked:
-            ids, gallery = self._contents.linked[key], self._contents.gallery
-            theirs = {own for own, given in ids.items() if gallery.resolve(given) == id}
+            linked, gallery = self._contents.linked[key], self._contents.gallery
+            theirs = {own for own, given in linked.items() if gallery.resolve(given) in ids}
         else:
-            theirs = self._unlinked_ids(key, id)
+            theirs = self._unlinked_ids(key, ids)
         if theirs:
             stored = self.read(key)
             stored.remove(theirs)
@@ -142,16 +140,23 @@ class Shelf:
         self.appearances.unlink(missing_ok=True)
         self.report.unlink(missing_ok=True)
 
-    def _unlinked_ids(self, key: str, id: int) -> set[int]:
+    def _unlinked_ids(self, key: str, ids: set[int]) -> set[int]:
         """A person's ids in a result that an interrupted run left waiting."""
         stored, gallery = self.read(key), self._contents.gallery
-        if stored.contents.fingerprint != self._contents.fingerprint:
-            return set()
-        video = stored.contents.gallery
-        ours, its = gallery.calibration, video.calibration  # saves loading the backend
-        ours.prior, ours.prior_spread = its.prior, its.prior_spread
-        faces = portraits(video).items()
-        theirs = {own for own, face in faces if id in look_up(gallery, face, _FORGET_SEPARATION)}
+        video, theirs = stored.contents.gallery, set()
+        cues = gallery.cues.keys() & lasting_cues(video)
+        for name in cues:  # a memory of format 1 does not hold its backend's scale
+            ours, its = gallery.cues[name].calibration, video.cues[name].calibration
+            ours.prior, ours.prior_spread = its.prior, its.prior_spread
+        for own in video.identities:
+            query = search.stored(video, [own], search.ANY_DAY, cues)
+            if (
+                ids
+                & search.look_up(
+                    gallery, query, gallery.parameters.show, skip=search.ANY_DAY
+                ).keys()
+            ):
+                theirs.add(own)
         return {own for own in stored.ids if video.resolve(own) in theirs}
 
     def linked(self) -> list[tuple[str, str, str]]:

@@ -35,6 +35,7 @@ from mot_plugins.cli.main import main
 from mot_plugins.identity.gallery import Gallery
 from mot_plugins.identity.linking import link
 from mot_plugins.library import indexing
+from mot_plugins.reid.describer import Cue
 from mot_plugins.store import file, result
 
 
@@ -60,7 +61,7 @@ def test_one_cast_in_files_that_only_their_owner_reads(index, memory):
         assert b"mot-plugins video" in dict(np.load(path, allow_pickle=False))["header"].tobytes()
     gallery = file.read(memory).gallery
     assert gallery.identities[id_of(ANN, memory)].apart == {id_of(BOB, memory), id_of(CY, memory)}
-    assert len(gallery.calibration.strangers) == 3
+    assert len(gallery.cues["shades"].calibration.impostors) == 3
 
 
 def test_the_order_of_finishing_changes_nothing(index, memory, tmp_path, monkeypatch):
@@ -68,8 +69,11 @@ def test_the_order_of_finishing_changes_nothing(index, memory, tmp_path, monkeyp
     monkeypatch.setattr(indexing, "as_completed", lambda futures: list(futures)[::-1])
     index(memory=tmp_path / "other.mem")
     assert listed(memory) == listed(tmp_path / "other.mem")
-    one, other = (file.read(path).gallery.memory for path in (memory, tmp_path / "other.mem"))
-    assert (one.rows == other.rows).all() and one.vectors.equal(other.vectors)
+    one, other = (
+        file.read(path).gallery.cues["shades"].memory for path in (memory, tmp_path / "other.mem")
+    )
+    assert (one.rows[["owner", "source"]] == other.rows[["owner", "source"]]).all()
+    assert one.vectors.equal(other.vectors)
 
 
 @pytest.mark.parametrize(("stage", "left"), [("Tracking", 1), ("Linking", 0)])
@@ -125,14 +129,17 @@ def test_people_seen_together_are_never_merged(index, folder, memory):
     assert len(casts(memory)["twins"] & casts(memory)["e1"]) == 1
 
 
-def test_a_crowd_larger_than_one_vote_is_linked():
-    random, gallery = np.random.default_rng(0), Gallery()
-    gallery.calibration.prior = 1.4
+def showing(vectors):
+    """A video's memory, with an id for each embedding."""
     video = Gallery()
-    for vector in random.normal(size=(600, 256)):
-        video.memory.add(
-            vector[None] / np.linalg.norm(vector), video.issue(0), source=video.new_source()
-        )
+    memory = video.add_cue(Cue("given", None, 1.4, 0.06))
+    for vector in vectors:
+        memory.add(vector[None] / np.linalg.norm(vector), video.issue(0), source=video.new_source())
+    return video
+
+
+def test_a_crowd_larger_than_one_search_is_linked():
+    gallery, video = Gallery(), showing(np.random.default_rng(0).normal(size=(600, 256)))
     first = link(gallery, video, list(video.identities), 3)
     again = link(gallery, video, list(video.identities), 3)
     assert len(gallery.identities) == 600
@@ -140,12 +147,9 @@ def test_a_crowd_larger_than_one_vote_is_linked():
 
 
 def test_two_ids_of_one_person_in_a_video_join_the_same_known_id():
-    random, gallery, first, second = np.random.default_rng(0), Gallery(), Gallery(), Gallery()
-    gallery.calibration.prior, gallery.calibration.prior_spread = 1.4, 0.06
-    look = random.normal(size=128)
-    for video, noise in (first, 0.1), (second, 0.1), (second, 0.6):
-        view = look + random.normal(0, noise, (1, 128))
-        video.memory.add(view / np.linalg.norm(view), video.issue(0), source=video.new_source())
+    random, gallery = np.random.default_rng(0), Gallery()
+    looks = random.normal(size=128) + random.normal(0, [[0.1], [0.1], [0.6]], (3, 128))
+    first, second = showing(looks[:1]), showing(looks[1:])
     link(gallery, first, [1], 3)
     assert [gallery.resolve(id) for id in link(gallery, second, [1, 2], 3).values()] == [1, 1]
 
@@ -156,7 +160,7 @@ def test_a_tracker_keeps_a_librarys_people_whatever_its_limits(index, memory):
     with Tracker(reid="shades", memory=memory, forget_after=0, capacity=10) as tracker:
         for _ in range(3):
             tracker.update(Detections(), portrait())
-        assert tracker.people.store.contents.gallery.memory.capacity is None
+        assert tracker.people.store.contents.gallery.capacity is None
     assert {person.id for person in People(memory)} == before
 
 
@@ -252,7 +256,9 @@ def traces(memory, person):
     """How many stored descriptors are a person's."""
     look = np.random.default_rng(person).normal(size=128)
     memories = [file.read(memory), *(result.read(path).contents for path in results(memory))]
-    vectors = np.concatenate([each.gallery.memory.vectors.reshape(-1, 128) for each in memories])
+    vectors = np.concatenate(
+        [each.gallery.cues["shades"].memory.vectors.reshape(-1, 128) for each in memories]
+    )
     return int((vectors @ look / np.linalg.norm(look) > 0.6).sum())
 
 
