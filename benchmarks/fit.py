@@ -21,18 +21,19 @@ from mot_plugins.identity.score import Comparison, Evidence, Parameters, odds
 
 LEFT_OUT = Path(__file__).with_name("left-out.json")
 WORLD = ("world-9", "face")  # a large cast; the open worlds that are scored have other seeds
-PRICE = 3  # points of IDF1 that a point of purity is worth
+PRICE = 2  # points of IDF1 that a point of purity is worth
 # For each threshold: the ids that it is judged on, and its values. With no evidence the score is
 # under 0, so a match needs more.
 THRESHOLDS = {
-    "crowding": ("live", (0.3, 0.5, 0.8)),
-    "familiar": ("live", (0.25, 0.5, 0.75)),
-    "show": ("live", (0.1, 0.3, 0.6)),
-    "learn": ("live", (0.3, 0.6, 1.2)),
+    "crowding": ("finished", (0.3, 0.5, 0.8)),
+    "familiar": ("live", (0.5, 0.7, 0.9)),
+    "familiar_finishing": ("finished", (0.15, 0.35, 0.6)),
+    "show": ("live", (0.3, 0.5, 0.8)),
+    "learn": ("live", (0.15, 0.4, 1)),
     "merge": ("live", (0.5, 1, 2)),
-    "regroup": ("finished", (0.05, 0.2, 0.5)),
+    "regroup": ("finished", (0.3, 0.6, 1)),
     "split": ("finished", (-2, -3, -4.5)),
-    "split_broken": ("finished", (-0.5, -1.2, -2)),
+    "split_broken": ("finished", (-0.3, -0.7, -1.5)),
     "switch": ("finished", (3, 5, 8)),
 }
 # Each role's weights, `changed`, `alike`, and two terms for how common matches are in a cast of a
@@ -101,10 +102,10 @@ def left_out(place: str) -> Parameters:
 
 
 def main() -> None:
-    keys = [*tapes.REAL, WORLD]
+    keys = [WORLD, *tapes.REAL]
     places = {key: tapes.place(key[0]) for key in keys}
     folds = [None, *sorted({places[key] for key in tapes.REAL})]
-    with Parallel(-1) as parallel:
+    with Parallel(-1, "multiprocessing", batch_size=1) as parallel:
         parallel(delayed(tapes.record)(*key) for key in keys)
         found = parallel(delayed(likelihoods)([k for k in keys if places[k] != x]) for x in folds)
         fits = dict(zip(folds, found, strict=True))

@@ -60,7 +60,7 @@ ABLATIONS: dict[str, tuple[tuple[str, ...], Callable]] = {
 def replay(video: str, kind: str, ablation: str = "the default") -> Run:
     roles, change = ABLATIONS[ablation]
     with change():
-        return tapes.tape(video, kind).keeping(roles).replay(fit.left_out(tapes.place(video)))
+        return tapes.tape(video, kind).keeping(roles).replay(fit.left_out(tapes.place(video)), True)
 
 
 def replay_all(keys: list[tuple[str, ...]]) -> dict[tuple[str, ...], Run]:

@@ -77,8 +77,8 @@ class Tape:
             people.store.contents.gallery.add_cue(cue)
         return people
 
-    def replay(self, parameters: Parameters) -> dict[str, Scores]:
-        """The scores of the live ids, of those after live merges, and of the finished ones."""
+    def replay(self, parameters: Parameters, merged: bool = False) -> dict[str, Scores]:
+        """The scores of the live ids and the finished ones; if `merged`, also after live merges."""
         people, ids = self.people(parameters), []
         limits = SETTINGS.min_score, SETTINGS.min_separation
         labeller = Labeller(people.store.contents.gallery, people.timeline, {}, *limits)
@@ -88,13 +88,11 @@ class Tape:
             else:
                 labeller.end_shot()
         live = replace(self.tracks, ids=np.array(ids))
-        merged = self.scene.score_finished(live, lambda id, _: people.resolve(id))
+        scores = {"live": score(self.scene.truth, live) | {"listed": len(set(ids))}}
+        if merged:
+            scores["merged"] = self.scene.score_finished(live, lambda id, _: people.resolve(id))
         labeller.finish()
-        scores = {
-            "live": score(self.scene.truth, live) | {"listed": len(set(ids))},
-            "merged": merged,
-            "finished": self.scene.score_finished(live, people.resolve),
-        }
+        scores["finished"] = self.scene.score_finished(live, people.resolve)
         rows = sum(person.descriptors for person in people)
         return {key: each | {"rows": rows} for key, each in scores.items()}
 

@@ -9,6 +9,7 @@ from mot_plugins.core.frames import crop
 
 _SIZE = (96, 54)
 _SPANS = (1, 3, 9)  # frames: for quick dissolves and for slow ones
+LAG = max(_SPANS)  # frames for which a dissolve may go unnoticed
 _EVEN = 6  # times its distance from halfway, by which a pixel must have moved
 _FRAME, _BOX = 0.25, 0.5  # shares of their pixels. Motion seldom gives a frame over 0.2
 _BLACK = 12  # bars around the picture have no say

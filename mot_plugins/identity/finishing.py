@@ -6,13 +6,12 @@ import numpy as np
 
 from mot_plugins.core.classes import Names
 from mot_plugins.identity.gallery import Gallery
-from mot_plugins.identity.regrouping import Group, regroup
+from mot_plugins.identity.regrouping import CREDIT, Group, regroup
 from mot_plugins.identity.splitting import split_between
 from mot_plugins.identity.timeline import Timeline
 from mot_plugins.identity.tracklet import Tracklet, together
 
-_BELIEVED = 0.2  # a mean lead of its scores over `min_score` that vouches for an id
-_CREDIT = 1  # and a total lead that does
+_BELIEVED = 0.2  # a mean lead of its scores over `min_score` that vouches for a brief id
 
 
 def finish(
@@ -81,9 +80,9 @@ def _release(gallery: Gallery, timeline: Timeline, fixed: set[Tracklet]) -> set[
 
 def _is_doubtful(group: Group, span: int) -> bool:
     """Whether someone new was only weakly detected, and on few of the `span` frames."""
-    credit = sum(run.credit for each in group.tracklets for run in each.runs)
+    credit = sum(each.credit for each in group.tracklets)
     frames = sum(each.frames for each in group.tracklets)
-    return not group.id and credit < min(_CREDIT, _BELIEVED * frames) and 2 * frames < span
+    return not group.id and credit < min(CREDIT, _BELIEVED * frames) and 2 * frames < span
 
 
 def _hand_out(gallery: Gallery, groups: list[Group], free: set[int], names: Names) -> None:

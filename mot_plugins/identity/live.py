@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mot_plugins.association.dissolves import LAG
 from mot_plugins.association.linker import assign
 from mot_plugins.core.boxes import intersection
 from mot_plugins.core.classes import Names
@@ -120,7 +121,10 @@ class Labeller:
 
     def _absorb(self, track: _Track, sample: Sample) -> None:
         gallery, tracklet, samples = self._gallery, track.tracklet, track.tracklet.samples
-        if tracklet.mixed or not samples:
+        sudden = sample.doubt == Doubt.BROKE
+        # A dissolve is noticed late, so a tracklet this young may have begun within it.
+        young = sample.doubt >= Doubt.FADED and tracklet.frames < LAG
+        if not samples or ((tracklet.mixed or young) and not sudden):
             tracklet.keep([sample])
             tracklet.mixed = sample.doubt == Doubt.FADING
             return
@@ -131,11 +135,11 @@ class Labeller:
             tracklet.keep(samples + [sample] * (sample.doubt != Doubt.FADING))
             return
         later = tracklet.split([*samples, sample][count].since, gallery.new_source())
-        # The samples next to the break may show both.
-        tracklet.keep(samples[: max(count - 1, 1)])
+        # Next to a gradual change, a sample may show both.
+        tracklet.keep(samples[: count if sudden else max(count - 1, 1)])
         self._learn(tracklet)
         later.keep([sample])
-        later.mixed = True
+        later.mixed = sample.doubt in (Doubt.NONE, Doubt.FADING)
         self._restart(track, later)
 
     def _identify(self, tracks: list[_Track], fresh: set[Tracklet]) -> None:

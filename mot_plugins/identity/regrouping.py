@@ -11,6 +11,8 @@ from mot_plugins.identity.gallery import Gallery
 from mot_plugins.identity.score import join, odds, regrouped, rows_of
 from mot_plugins.identity.tracklet import Tracklet, together
 
+CREDIT = 1  # the total lead of its scores over `min_score` at which a group counts as someone
+
 
 @dataclass
 class Group:
@@ -41,14 +43,18 @@ def regroup(
         if tracklet in fixed:
             labels[place] = count + known.index(tracklet.id)
     one, other = np.nonzero(together(tracklets))
-    known_pairs, absent = search.known_pairs(gallery, known), found.people - len(known)
+    known_pairs, people = search.known_pairs(gallery, known), found.people
+    credits = [each.credit for each in tracklets]
     while True:
         labels = np.unique(labels, return_inverse=True)[1]
         size = int(labels.max()) + 1
         apart = np.zeros((size, size), bool)
         apart[labels[one], labels[other]] = True
-        scene = np.ones(size, bool), known_pairs + int(apart.sum()) // 2, absent + size
+        new = np.delete(np.bincount(labels[:count], credits, size), labels[count:]) >= CREDIT
+        scene = np.ones(size, bool), known_pairs + int(apart.sum()) // 2, people + int(new.sum())
         evidence = search.weigh(gallery, regrouped(rows, labels), size, *scene)
+        met = np.log(np.bincount(labels)) * gallery.parameters.familiar_finishing
+        evidence = evidence._replace(familiarity=np.maximum.outer(met, met))
         apart[np.ix_(labels[count:], labels[count:])] = True
         scores = np.where(apart, -np.inf, odds(evidence, gallery.parameters))
         np.fill_diagonal(scores, -np.inf)

@@ -38,7 +38,8 @@ class Parameters:
     changed: float  # the log odds that one person has changed clothes
     alike: float  # and that two dress alike. They bound what clothes can say
     crowding: float
-    familiar: float
+    familiar: float  # while tracking
+    familiar_finishing: float
     show: float  # the score at which a tracklet takes a known id
     learn: float  # at which the gallery learns from it, and a library links
     merge: float  # at which two ids become one while tracking
@@ -124,7 +125,7 @@ class Evidence(NamedTuple):
     calibrated: np.ndarray  # the log likelihood ratio of the other cues
     pairs: np.ndarray | int  # of groups in the scene that are known to be different people
     people: np.ndarray | int  # that the first could be taken for
-    met: np.ndarray | int = 1  # how many tracklets the second is known from, while tracking
+    familiarity: np.ndarray | float = 0  # the prior's lean to those who were seen often
 
 
 def odds(evidence: Evidence, parameters: Parameters) -> np.ndarray:
@@ -146,7 +147,7 @@ def odds(evidence: Evidence, parameters: Parameters) -> np.ndarray:
     same = np.logaddexp(clothes, changed) - np.logaddexp(0, changed)
     clothes = same - np.logaddexp(0, clothes + alike) + np.logaddexp(0, alike)
     clothes -= seen_face * np.minimum(clothes, 0)  # unlike clothes never outweigh a clear face
-    prior = parameters.familiar * np.log(evidence.met) * seen * (1 - unknown)
+    prior = evidence.familiarity * seen * (1 - unknown)
     prior -= parameters.crowding * np.log(np.maximum(evidence.people / _CAST, 1))
     return face + clothes + evidence.calibrated + prior
 

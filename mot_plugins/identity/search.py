@@ -85,7 +85,7 @@ def search(
 def rank(gallery: Gallery, queries: Groups, found: Search, live: bool = False) -> np.ndarray:
     """(queries, ids): the score of each candidate, and -inf for the others.
 
-    A `live` id can be put right when finishing, so it may lean to those who are seen often.
+    A `live` id leans to those who were seen often. A name, a link or a merge does not.
     """
     count, size = len(found.chosen), len(found.chosen) + len(found.ids)
     groups = join(queries, stored(gallery, found.ids, found.skip, queries), count)
@@ -93,13 +93,13 @@ def rank(gallery: Gallery, queries: Groups, found: Search, live: bool = False) -
     evidence = weigh(gallery, groups, count, np.ones(size, bool), pairs, found.people)
     if live:
         met = np.max([np.bincount(rows.groups, None, size) for rows in groups.values()], axis=0)
-        evidence = evidence._replace(met=np.maximum(met, 1))
+        evidence = evidence._replace(familiarity=gallery.parameters.familiar * np.log(met.clip(1)))
     return np.where(found.chosen, odds(evidence, gallery.parameters)[:, count:], -np.inf)
 
 
 def alone(gallery: Gallery, groups: Groups, count: int) -> np.ndarray:
-    """The first of `count` groups against each of the rest, with no scene and no crowd."""
-    evidence = weigh(gallery, groups, 1, np.zeros(count, bool), 0, 0)
+    """The first of `count` groups against each of the rest, where a match is already likely."""
+    evidence = weigh(gallery, groups, 1, np.zeros(count, bool), _SCENE, 0)
     return odds(evidence, gallery.parameters)[0, 1:]
 
 

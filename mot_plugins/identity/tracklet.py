@@ -99,6 +99,10 @@ class Tracklet:
     def frames(self) -> int:
         return sum(run.last - run.first + 1 for run in self.runs)
 
+    @property
+    def credit(self) -> float:
+        return sum(run.credit for run in self.runs)
+
     def note(self, frame: int, lead: float) -> bool:
         """It is shown on this frame, under its present id. True if that begins a run."""
         begins = not self.runs or (self.runs[-1].last, self.runs[-1].id) != (frame - 1, self.id)
