@@ -5,6 +5,7 @@ Both take each frame in turn, so that a busy moment slows them alike.
 
 import time
 from collections import defaultdict
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -14,26 +15,24 @@ from benchmarks import scenes
 from benchmarks.common import data_folder, print_table
 from benchmarks.peers import peer
 from mot_plugins import Tracker
-from mot_plugins.core.table import Table
 from mot_plugins.reid.sface import SFace
 
 PEER = "botsort + sface"
+FRAMES = 1200  # of each video at most
 
 
-def run(names: tuple[str, ...], seconds: dict[str, list[float]]) -> dict[str, object]:
-    """Each tracker's scores. Its time for each frame is added to `seconds`."""
-    scores = defaultdict(list)
-    for scene in (scenes.faces(data_folder() / "faces" / name) for name in names):
-        trackers = {PEER: peer("botsort", SFace(torch.device("cpu")))}
-        trackers["renn"], tracks = Tracker(names=scene.names), defaultdict(list)
-        for image, detections in scene.frames():
-            for name, tracker in trackers.items():
-                start = time.process_time()
-                tracks[name].append(tracker.update(detections, image))
-                seconds[name].append(time.process_time() - start)
-        for name, tracker in trackers.items():
-            scores[name].append(scene.score(Table.from_tracks(tracks[name]), tracker))
-    return {name: scenes.CELL.format(**scenes.pooled(each)) for name, each in scores.items()}
+def run(name: str, seconds: dict[str, list[float]]) -> None:
+    """Add each tracker's time for each frame to `seconds`."""
+    scene = scenes.faces(data_folder() / "faces" / name)
+    trackers = {
+        PEER: peer("botsort", SFace(torch.device("cpu"))),
+        "renn": Tracker(names=scene.names),
+    }
+    for image, detections in islice(scene.frames(), FRAMES):
+        for key, tracker in trackers.items():
+            start = time.process_time()
+            tracker.update(detections, image)
+            seconds[key].append(time.process_time() - start)
 
 
 def timing(seconds: dict[str, list[float]]) -> dict[str, str]:
@@ -47,8 +46,10 @@ if __name__ == "__main__":
     rows, everything = [], defaultdict(list)
     for title, names in scenes.FACE_SETS.items():
         seconds = defaultdict(list)
-        rows.append({"videos": title} | run(names, seconds) | timing(seconds))
+        for name in names:
+            run(name, seconds)
+        rows.append({"videos": title} | timing(seconds))
         for name, each in seconds.items():
             everything[name] += each
-    rows.append({"videos": "all", PEER: "", "renn": ""} | timing(everything))
-    print_table("Live IDF1, purity (finished ids), and ms a frame on one thread", rows)
+    rows.append({"videos": "all"} | timing(everything))
+    print_table("Processor time in update, on one thread", rows)

@@ -5,12 +5,12 @@ the one of a few that gives the other places the best ids, with the rest at thei
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 from scipy.optimize import least_squares
 
 from benchmarks import tapes
@@ -82,15 +82,15 @@ def worth(scores: Scores) -> float:
 def trials(key: Key, parameters: Parameters) -> dict[str, list[float]]:
     """For each threshold, what each of its values is worth on one video."""
     tape = tapes.tape(*key)
-    middle = tape.replay(parameters)
+    middle = {ids: tape.replay(parameters, [ids])[ids] for ids in ("live", "finished")}
 
-    def results(name: str, values: Sequence[float]) -> Iterator[dict[str, Scores]]:
-        for value in values:
-            same = value == getattr(parameters, name)
-            yield middle if same else tape.replay(replace(parameters, **{name: value}))
+    def result(name: str, value: float, ids: str) -> Scores:
+        if value == getattr(parameters, name):
+            return middle[ids]
+        return tape.replay(replace(parameters, **{name: value}), [ids])[ids]
 
     return {
-        name: [worth(each[ids]) for each in results(name, values)]
+        name: [worth(result(name, value, ids)) for value in values]
         for name, (ids, values) in THRESHOLDS.items()
     }
 
@@ -105,7 +105,7 @@ def main() -> None:
     keys = [WORLD, *tapes.REAL]
     places = {key: tapes.place(key[0]) for key in keys}
     folds = [None, *sorted({places[key] for key in tapes.REAL})]
-    with Parallel(-1, "multiprocessing", batch_size=1) as parallel:
+    with tapes.workers() as parallel:
         parallel(delayed(tapes.record)(*key) for key in keys)
         found = parallel(delayed(likelihoods)([k for k in keys if places[k] != x]) for x in folds)
         fits = dict(zip(folds, found, strict=True))

@@ -1,29 +1,35 @@
 """`renn` on the labelled videos, with parameters that never saw the scored one.
 
-    python -m benchmarks.people [accuracy|ablation|synthetic]
+    python -m benchmarks.people [accuracy|ablation|synthetic|cost]
 
 It replays tapes, which the first run records. `python -m benchmarks.people_peers` has the peers.
 """
 
 import argparse
+import time
+import tracemalloc
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 
 from benchmarks import fit, scenes, tapes
 from benchmarks.common import print_table
 from mot_plugins.evaluation.metrics import Scores
+from mot_plugins.identity.finishing import finish
+from mot_plugins.identity.score import fitted
+from mot_plugins.identity.tracklet import Sample
 from mot_plugins.renn.matching import Matches
 from mot_plugins.renn.memory import Memory
 
 CELL = "{idf1:.1f}, {purity:.3f} ({issued})"
 KINDS = ("person", "face")
 SYNTHETIC = [f"restaged-{name}" for name in ("tara", "westlife", "bbt03")]
-SYNTHETIC += [f"world-{seed}" for seed in range(3)]
+SYNTHETIC += [f"world-{seed}" for seed in range(2)]
 Run = dict[str, Scores]
 
 _match = Memory.match
@@ -60,11 +66,11 @@ ABLATIONS: dict[str, tuple[tuple[str, ...], Callable]] = {
 def replay(video: str, kind: str, ablation: str = "the default") -> Run:
     roles, change = ABLATIONS[ablation]
     with change():
-        return tapes.tape(video, kind).keeping(roles).replay(fit.left_out(tapes.place(video)), True)
+        return tapes.tape(video, kind).keeping(roles).replay(fit.left_out(tapes.place(video)))
 
 
 def replay_all(keys: list[tuple[str, ...]]) -> dict[tuple[str, ...], Run]:
-    with Parallel(-1) as parallel:
+    with tapes.workers() as parallel:
         parallel(delayed(tapes.record)(*key) for key in {key[:2] for key in keys})
         return dict(zip(keys, parallel(delayed(replay)(*key) for key in keys), strict=True))
 
@@ -106,8 +112,44 @@ def synthetic() -> None:
     print_table("Synthetic videos", [{"video": key[0]} | row(run) for key, run in runs.items()])
 
 
+def cost() -> None:
+    """Finishing, on the tape of `party` once and ten times in a row."""
+    tape, rows = tapes.tape("party", "person"), []
+    length, keys = int(tape.tracks.frames.max()), int(tape.tracks.ids.max())
+    for times in (1, 10):
+        steps = [
+            step and (step[0] + n * length, replace(step[1], ids=step[1].ids + n * keys), moved)
+            for n in range(times)
+            for step in [*tape.steps, None]
+            for moved in [step and _later(step[2], n * length)]
+        ]
+        seconds, peak = _finishing(replace(tape, steps=steps))
+        rows.append({"frames": times * length, "seconds": f"{seconds:.2f}", "MB": f"{peak:.0f}"})
+    print_table("Finishing: processor time, and peak memory allocated", rows)
+
+
+def _later(samples: dict[int, Sample], frames: int) -> dict[int, Sample]:
+    return {row: each._replace(since=each.since + frames) for row, each in samples.items()}
+
+
+def _finishing(tape: tapes.Tape) -> tuple[float, float]:
+    seconds, peaks = [], []
+
+    def measured(*arguments: object) -> None:
+        tracemalloc.start()
+        start = time.process_time()
+        finish(*arguments)
+        seconds.append(time.process_time() - start)
+        peaks.append(tracemalloc.get_traced_memory()[1] / 2**20)
+        tracemalloc.stop()
+
+    with patch("mot_plugins.identity.live.finish", measured):
+        tape.play(fitted())[1].finish()
+    return sum(seconds), max(peaks)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, ablation, synthetic)}
+    parts = {part.__name__: part for part in (accuracy, ablation, synthetic, cost)}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("part", nargs="?", choices=parts, default="accuracy")
     parts[parser.parse_args().part]()

@@ -12,6 +12,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import torch
+from joblib import Parallel
+from threadpoolctl import threadpool_limits
 
 from benchmarks import scenes
 from benchmarks.common import data_folder
@@ -31,6 +34,7 @@ FIXED = ("queue", "hall-1", "hall-2", "terrace-1", "terrace-2")
 CROWDS = ("PETS09-S2L1", "TUD-Campus", "TUD-Stadtmitte", "ETH-Sunnyday")
 REAL = [(video, kind) for kind in ("person", "face") for video in scenes.EDITED]
 REAL += [(video, "person") for video in FIXED + CROWDS]
+IDS = ("live", "merged", "finished")
 SETTINGS = load("renn")
 
 Step = tuple[int, Tracks, dict[int, Sample]] | None  # None is a cut
@@ -77,8 +81,8 @@ class Tape:
             people.store.contents.gallery.add_cue(cue)
         return people
 
-    def replay(self, parameters: Parameters, merged: bool = False) -> dict[str, Scores]:
-        """The scores of the live ids and the finished ones; if `merged`, also after live merges."""
+    def play(self, parameters: Parameters) -> tuple[People, Labeller, list[int]]:
+        """Up to finishing. The last is the live id of each row of `tracks`."""
         people, ids = self.people(parameters), []
         limits = SETTINGS.min_score, SETTINGS.min_separation
         labeller = Labeller(people.store.contents.gallery, people.timeline, {}, *limits)
@@ -87,14 +91,28 @@ class Tape:
                 ids += labeller.update(*step)
             else:
                 labeller.end_shot()
-        live = replace(self.tracks, ids=np.array(ids))
-        scores = {"live": score(self.scene.truth, live) | {"listed": len(set(ids))}}
-        if merged:
+        return people, labeller, ids
+
+    def replay(self, parameters: Parameters, wanted: Collection[str] = IDS) -> dict[str, Scores]:
+        """The scores of the live ids, of those after live merges, and of the finished ones."""
+        people, labeller, ids = self.play(parameters)
+        live, scores = replace(self.tracks, ids=np.array(ids)), {}
+        if "live" in wanted:
+            scores["live"] = score(self.scene.truth, live) | {"listed": len(set(ids))}
+        if "merged" in wanted:
             scores["merged"] = self.scene.score_finished(live, lambda id, _: people.resolve(id))
-        labeller.finish()
-        scores["finished"] = self.scene.score_finished(live, people.resolve)
+        if "finished" in wanted:
+            labeller.finish()
+            scores["finished"] = self.scene.score_finished(live, people.resolve)
         rows = sum(person.descriptors for person in people)
         return {key: each | {"rows": rows} for key, each in scores.items()}
+
+
+def workers() -> Parallel:
+    """A process for each core, of one thread each: with more, they mostly wait for each other."""
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    return Parallel(-1, "multiprocessing", batch_size=1)
 
 
 def pooled(parts: Collection[Scores]) -> Scores:

@@ -1,5 +1,7 @@
 """Finishing, and who bore an id on a frame, on drawn scenes."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from stage import Actor, Planted, detect, draw, ids_of, play, step, walk, write_video
@@ -107,3 +109,12 @@ def test_no_id_is_ever_in_a_frame_twice_and_the_memory_stays_whole(seed, tmp_pat
         final = [each for id in ids if (each := tracker.people.resolve(id, frame))]
         assert len(set(ids)) == len(ids) and len(set(final)) == len(final)
     assert 0 < sum(person.descriptors for person in People(path)) <= 20
+
+
+def test_ids_that_were_never_described_are_let_go():
+    mot_plugins.register_backend("blind", SimpleNamespace(describe=lambda _, x: x.boxes * 0))
+    with Tracker(reid="blind") as tracker:
+        for visit in range(10):
+            play(tracker, walk([0]), place=visit % 2)
+    assert len(tracker.people.store.contents.gallery.identities) == 1  # who is still followed
+    assert tracker.people.resolve(3, 30) == 3

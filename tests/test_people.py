@@ -9,7 +9,7 @@ import pytest
 from ultralytics import YOLO
 
 import mot_plugins
-from mot_plugins import Detections, People, SetupError, Tracker
+from mot_plugins import Detections, InputError, People, SetupError, Tracker
 from mot_plugins.adapters.files import read_detections
 from mot_plugins.adapters.yunet import FaceDetector
 from mot_plugins.cli.main import main
@@ -215,3 +215,20 @@ def test_someone_who_is_in_a_frame_twice_is_found_and_forgotten_whole(data, tmp_
     assert f"the same face under {max(his)}" in capsys.readouterr().out
     assert {person.id for person in People(path)} == others != set()
     assert mot_plugins.find(cases / "mirror.jpg", path) == []
+
+
+def test_a_library_of_clothes_refuses_faces_later(data, tmp_path):
+    path, options = tmp_path / "cast.mem", {"workers": 1, "detect_every": 10}
+    (folder := tmp_path / "videos").mkdir()
+    (folder / "b.mp4").symlink_to(data / "cases" / "mirror" / "b.mp4")
+    mot_plugins.index(folder, path, reid="osnet", **options)
+    with pytest.raises(InputError, match="made with reid: osnet"):
+        mot_plugins.index(folder, path, **options)
+
+
+@pytest.mark.parametrize("name", ["person", "face"])
+def test_odd_boxes_harm_nobody(pair, name):
+    image, boxes = pair
+    odd = [[0, 0, 0.001, 0.001], [5, 0, 6.5, 700], [0, 5, 1200, 6.5], [-50, -50, 3, 3]]
+    tracks = Tracker(names={0: name}).update(Detections([*boxes, *odd]), image)
+    assert {0, 1} <= set(tracks.indices)

@@ -45,3 +45,6 @@ def test_people_known_by_colour_in_format_1_are_still_known_as_the_class_person(
             assert play(tracker, walk([1, 3])) == {1: {2}, 3: {3}}
     People(path).split(4)
     assert [person.id for person in People(path)] == [1, 2, 3, 4]
+    for person in People(path):
+        People(path).forget(person.id)
+    assert Tracker(memory=path, names={0: "person"}).reid == "odl"

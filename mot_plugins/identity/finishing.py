@@ -55,7 +55,10 @@ def finish(
     groups = [group for group in groups if dropped.isdisjoint(group.tracklets)]
     _hand_out(gallery, groups, free, names)
     _store(gallery, groups)
-    for id in (free & gallery.identities.keys()) - {group.id for group in groups}:
+    # Ids that nobody bears now, or by which nobody can be known again.
+    borne = {each.id for each in groups if gallery.is_known(each.id)}
+    borne |= {each.id for each in going if each not in dropped}
+    for id in (free | {group.id for group in groups}) & (gallery.identities.keys() - borne):
         gallery.forget(id)
     timeline.settle(gallery, dropped, going)
 

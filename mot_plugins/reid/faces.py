@@ -53,6 +53,7 @@ class FaceBackend(ABC):
     ) -> dict[int, Face]:
         """By row, the faces in some boxes of the class `name`. The other boxes are rivals."""
         boxes, given = detections.boxes, detections.keypoints
+        rows = [row for row in rows if sizes(boxes[row]).min() >= 1]  # or its scale has no bound
         faces = {
             row: Face(boxes[row], given[row, :, :2], float(detections.scores[row]))
             for row in rows

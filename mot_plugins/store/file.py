@@ -15,6 +15,7 @@ from mot_plugins.core.errors import InputError
 from mot_plugins.identity.gallery import Gallery, Identity
 from mot_plugins.reid.backend import Learned
 from mot_plugins.reid.describer import Cue, Describer
+from mot_plugins.reid.faces import FaceBackend
 from mot_plugins.renn.memory import ROW
 from mot_plugins.store.migration import Arrays, from_version_1
 
@@ -50,7 +51,7 @@ class Contents:
 
     def reid_for(self, reid: str | list[str], names: Names | None) -> str | list[str]:
         """`auto` goes on with `odl` for people who are known by nothing else."""
-        people = (is_person(each.label) for each in self.gallery.identities.values())
+        people = [is_person(each.label) for each in self.gallery.identities.values()] or [True]
         by_colour = reid == "auto" and list(self.backends) == ["odl"] and any(people)
         return "odl" if by_colour and not has_faces(names) else reid
 
@@ -66,7 +67,11 @@ class Contents:
     def bind(self, describer: Describer, label: object) -> None:
         """Make these the backends of this memory, or refuse if it was made with others."""
         backends = {model.name: model.spec for model in describer.models}
-        if not self.fits(backends):
+        # A library links and finds by faces alone, so it cannot begin on them late.
+        faces = {model.name for model in describer.models if isinstance(model.backend, FaceBackend)}
+        if not self.fits(backends) or (
+            self.library and self.backends and faces - self.backends.keys()
+        ):
             ours = ", ".join(self.backends.values())
             other = "other weights or options of " * (ours == describer.spec)
             raise InputError(

@@ -188,6 +188,9 @@ class People:
                 shelf.erase({id, *others})
             for each in (*others, id):
                 gallery.forget(each)
+            for tracklet in self.timeline.tracklets:
+                if gallery.resolve(tracklet.id) not in gallery.identities:
+                    tracklet.keep([])
             return others
 
     @property
