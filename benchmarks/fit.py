@@ -25,7 +25,6 @@ PRICE = 2  # points of IDF1 that a point of purity is worth
 # For each threshold: the ids that it is judged on, and its values. With no evidence the score is
 # under 0, so a match needs more.
 THRESHOLDS = {
-    "crowding": ("finished", (0.3, 0.5, 0.8)),
     "familiar": ("live", (0.5, 0.7, 0.9)),
     "familiar_finishing": ("finished", (0.15, 0.35, 0.6)),
     "show": ("live", (0.3, 0.5, 0.8)),
@@ -36,6 +35,7 @@ THRESHOLDS = {
     "split_broken": ("finished", (-0.3, -0.7, -1.5)),
     "switch": ("finished", (3, 5, 8)),
 }
+UNAIDED = (0, 0.75, 1.5, 2.25)  # chosen last, on faces with their clothes taken out
 # Each role's weights, `changed`, `alike`, and two terms for how common matches are in a cast of a
 # size. A ridge holds them near this.
 START = np.array([0, 5, 5, -5] * len(ROLES) + [-4, -4, 0, -1], float)
@@ -55,7 +55,7 @@ def likelihoods(keys: Sequence[Key]) -> Parameters:
         *weights, (changed, alike, *_) = values.reshape(-1, 4).tolist()
         by_role = (dict(zip(ROLES, each, strict=True)) for each in (weights, impostor))
         clothes = round(float(uniform), 2), changed, alike
-        return Parameters(*by_role, *clothes, certain=np.inf, **middles)
+        return Parameters(*by_role, *clothes, unaided=0, certain=np.inf, **middles)
 
     rows = np.concatenate([examples(*key, impostor) for key in keys]).T.copy()
     *compared, (pairs, people, same, weights) = rows.reshape(-1, 4, rows.shape[1])
@@ -95,6 +95,22 @@ def trials(key: Key, parameters: Parameters) -> dict[str, list[float]]:
     }
 
 
+def unaided_trials(key: Key, parameters: Parameters) -> list[float]:
+    tape = tapes.tape(*key).keeping(["face"])
+    runs = (tape.replay(replace(parameters, unaided=x), ["live", "finished"]) for x in UNAIDED)
+    return [sum(map(worth, run.values())) for run in runs]
+
+
+def choose_unaided(sets: dict[str | None, dict]) -> None:
+    keys = [WORLD, *(key for key in tapes.REAL if key[1] == "face")]
+    own = {key: Parameters(**sets.get(tapes.place(key[0]), sets[None])) for key in keys}
+    tried = tapes.workers()(delayed(unaided_trials)(*each) for each in own.items())
+    for fold, values in sets.items():
+        others = [x for key, x in zip(keys, tried, strict=True) if tapes.place(key[0]) != fold]
+        values["unaided"] = UNAIDED[np.sum(others, axis=0).argmax()]
+        values["certain"] += values["unaided"]
+
+
 def left_out(place: str) -> Parameters:
     """The parameters that never saw this place. Those that ship saw no synthetic video but one."""
     sets = json.loads(LEFT_OUT.read_bytes())
@@ -117,6 +133,7 @@ def main() -> None:
             name: values[np.sum([each[name] for each in others], axis=0).argmax()]
             for name, (_, values) in THRESHOLDS.items()
         }
+    choose_unaided(sets)
     _write(score.PARAMETERS, sets.pop(None))
     _write(LEFT_OUT, sets)
 

@@ -29,7 +29,7 @@ from mot_plugins.renn.memory import Memory
 CELL = "{idf1:.1f}, {purity:.3f} ({issued})"
 KINDS = ("person", "face")
 SYNTHETIC = [f"restaged-{name}" for name in ("tara", "westlife", "bbt03")]
-SYNTHETIC += [f"world-{seed}" for seed in range(2)]
+SYNTHETIC += ["world-0"]
 Run = dict[str, Scores]
 
 _match = Memory.match

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from archive import ANN, BOB, OPTIONS, SERIES, film, photo, register, results, where
 from stage import play, walk
 
@@ -13,8 +14,9 @@ from mot_plugins.core.files import digest
 STORED = Path(__file__).with_name("stored")
 
 
-def test_a_memory_of_format_1_knows_its_people(tmp_path):
-    path = shutil.copy(STORED / "memory-1.npz", tmp_path)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_memory_knows_its_people(tmp_path, version):
+    path = shutil.copy(STORED / f"memory-{version}.npz", tmp_path)
     assert [(each.id, each.name, each.merged) for each in People(path)] == [
         (1, None, ()),
         (2, "Zoë", ()),

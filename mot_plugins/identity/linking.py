@@ -34,7 +34,7 @@ def link(gallery: Gallery, video: Gallery, ids: Sequence[int], separation: float
         theirs = video.cues[name].calibration
         blank = Calibration(theirs.prior, theirs.prior_spread)
         gallery.cues.setdefault(name, CueMemory(video.cues[name].role, Memory(None), blank))
-    least = gallery.parameters.merge + SLOPE * (separation - SEPARATION)
+    least = gallery.parameters.link + SLOPE * (separation - SEPARATION)
     newcomers = range(first, gallery.next_id)
     for kind in sorted({video.identities[id].kind for id in people}):
         alike = [id for id in people if video.identities[id].kind == kind and video.count(id)]

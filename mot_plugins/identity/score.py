@@ -24,7 +24,7 @@ from mot_plugins.reid.describer import Role
 PARAMETERS = Path(__file__).with_name("parameters.json")
 SEPARATION = 3  # the `min_separation` for which the thresholds were fitted
 SLOPE = 2  # log odds for each standard deviation by which a match is nearer than an impostor
-_CAST = 10  # people, beyond whom each match needs more
+_CAST, _CROWDING = 10, 0.5  # beyond so many people a match needs more, by the log of their number
 _SLACK = 1.3  # times the usual distance within a tracklet, beyond which a sample is unusual
 
 
@@ -37,17 +37,22 @@ class Parameters:
     uniform: float  # the same for clothes, in the scene where people dress most alike
     changed: float  # the log odds that one person has changed clothes
     alike: float  # and that two dress alike. They bound what clothes can say
-    crowding: float
+    unaided: float  # added for a clear face where clothes are not described at all
     familiar: float  # while tracking
     familiar_finishing: float
     show: float  # the score at which a tracklet takes a known id
-    learn: float  # at which the gallery learns from it, and a library links
+    learn: float  # at which the gallery learns from it
     merge: float  # at which two ids become one while tracking
     certain: float  # at which a face is one person's, even if it is in a frame twice
     regroup: float  # and when finishing, with everything seen
     split: float  # under which a track has passed to someone else
     switch: float  # by which samples must favour two people over one, when finishing
     split_broken: float  # the same, where it has just jumped or been lost
+
+    @property
+    def link(self) -> float:
+        """For a name or a library's link. No later sample takes it back, so a face gets no help."""
+        return self.merge + self.unaided
 
 
 @cache
@@ -137,7 +142,8 @@ def odds(evidence: Evidence, parameters: Parameters) -> np.ndarray:
         said = sum(map(np.multiply, weights, terms(compared, parameters.impostor[role])))
         seen = np.maximum(seen, compared.reliability)
         if role == "face":
-            face, seen_face = said, compared.reliability
+            seen_face = compared.reliability
+            face = said + parameters.unaided * seen_face * (len(evidence.compared) == 1)
         else:
             clothes += said
             below = np.maximum(parameters.uniform - compared.cohort, 0)
@@ -148,7 +154,7 @@ def odds(evidence: Evidence, parameters: Parameters) -> np.ndarray:
     clothes = same - np.logaddexp(0, clothes + alike) + np.logaddexp(0, alike)
     clothes -= seen_face * np.minimum(clothes, 0)  # unlike clothes never outweigh a clear face
     prior = evidence.familiarity * seen * (1 - unknown)
-    prior -= parameters.crowding * np.log(np.maximum(evidence.people / _CAST, 1))
+    prior -= _CROWDING * np.log(np.maximum(evidence.people / _CAST, 1))
     return face + clothes + evidence.calibrated + prior
 
 

@@ -120,7 +120,7 @@ def look_up(
 def people_in(gallery: Gallery, photo: Groups) -> list[int]:
     """The ids that a photograph shows, the surest first: one person may have been given several."""
     shown: list[int] = []
-    for id in look_up(gallery, photo, gallery.parameters.merge, skip=ANY_DAY):
+    for id in look_up(gallery, photo, gallery.parameters.link, skip=ANY_DAY):
         # Someone who was seen beside them is a lookalike.
         shown += [id] * all(gallery.can_merge(id, other) for other in shown)
     return shown

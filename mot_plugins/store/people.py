@@ -227,7 +227,8 @@ def _check_photos(gallery: Gallery, photos: list[Looks], id: int | None, name: s
         shown = _shown(gallery, looks)
         other = gallery.identities[shown].name if shown and shown != id else None
         against_rest = regrouped(faces, (np.arange(len(photos) + 1) != number - 1).astype(int))
-        if other or search.alone(gallery, against_rest, 2)[0] < gallery.parameters.split:
+        least = gallery.parameters.split + gallery.parameters.unaided
+        if other or search.alone(gallery, against_rest, 2)[0] < least:
             seems = f"shows {other}" if other else f"is unlike the other views of {name}"
             raise InputError(f"photograph {number} {seems}: if it is of {name}, {_FORCE}")
 
