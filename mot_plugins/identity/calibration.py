@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 _KEPT = 500  # distances of each kind
-_SPREAD = 0.15  # of log distance: assumed of a backend that states none, and wide beyond that
+_SPREAD, _WIDE = 0.12, 0.15  # of log distance: assumed if a backend states none, and a wide one
 _CAUTION = 0.3  # added to that until many pairs are seen: a few say little about lookalikes
 _ASSUMED = 2  # pairs of impostors that an assumption counts as, so that no one pair outvotes it
 _STRAY = 4  # times the distance within a tracklet, which a match may not exceed
@@ -57,7 +57,7 @@ class Calibration:
         if self.prior_spread:
             return centre, max(spread, self.prior_spread)
         # A wide spread means few dimensions, in which strangers often come very near.
-        spread += _STRAY * max(spread - _SPREAD, 0) + _CAUTION / (1 + len(logs))
+        spread += _STRAY * max(spread - _WIDE, 0) + _CAUTION / (1 + len(logs))
         # Where objects hardly change, a far larger difference is a lookalike's.
         least = min(centre - math.log(_STRAY * self.usual()), 1) / 3 if self.repeats else 0
         return centre, max(min(spread, 1), least)

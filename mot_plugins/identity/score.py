@@ -186,11 +186,12 @@ def compare(rows: Rows, asked: int, cohort: np.ndarray, impostor: float) -> Comp
 
 
 def calibrated(
-    rows: Rows, asked: int, count: int, people: int, calibration: Calibration
+    rows: Rows, asked: int, count: int, people: int, calibration: Calibration, par: float
 ) -> np.ndarray:
     """The log likelihood ratio (A, G) of any other cue, from its distance below an impostor's.
 
-    It is that of the two groups' means or of their nearest rows, whichever is stronger.
+    It is that of the two groups' means or of their nearest rows, whichever is stronger. At the
+    default `min_separation` it is `par`.
     """
     centre, spread = calibration.scale()
     common = 1 - math.exp(2 * centre) / 2
@@ -214,7 +215,8 @@ def calibrated(
     separation = np.maximum((centre - mean) / spread, (centre - nearest) / spread - chance)
     sure = np.minimum(weights / HALF, 1) ** 0.5
     sure = np.outer(sure[:asked], sure)
-    ratio = SLOPE * sure * (sure * separation - SEPARATION - math.log(max(people, 1)) / SEPARATION)
+    needed = SEPARATION + math.log(max(people, 1)) / SEPARATION
+    ratio = sure * (SLOPE * (sure * separation - needed) + par)
     if calibration.prior_spread:
         return ratio
     # A distance that one object's own samples come near says nothing against a match.

@@ -178,7 +178,8 @@ def weigh(
         if cue.role:
             compared[cue.role] = compare(rows, asked, cohort, gallery.parameters.impostor[cue.role])
         else:
-            others += calibrated(rows, asked, len(cohort), people, cue.calibration)
+            show = gallery.parameters.show
+            others += calibrated(rows, asked, len(cohort), people, cue.calibration, show)
     return Evidence(compared, others, pairs, people)
 
 

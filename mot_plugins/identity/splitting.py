@@ -8,7 +8,7 @@ import numpy as np
 from mot_plugins.identity.gallery import Gallery
 from mot_plugins.identity.score import join, odds, regrouped, rows_of
 from mot_plugins.identity.search import alone, weigh
-from mot_plugins.identity.tracklet import Doubt, Sample, Tracklet, pool
+from mot_plugins.identity.tracklet import Doubt, Sample, Tracklet, pool, together
 
 
 def find_break(gallery: Gallery, samples: list[Sample], new: Sample) -> int | None:
@@ -38,6 +38,7 @@ def split_between(
     tracklets = [each for person in people for each in person]
     labels = np.array([n for n, person in enumerate(people) for _ in person])
     rows, pieces = rows_of([each.looks for each in tracklets]), []
+    pairs = len(people) * int(together(tracklets).any())  # as cautious as regrouping will be
     for place, tracklet in enumerate(tracklets):
         count = len(tracklet.samples)
         if count < 2 or tracklet in fixed:
@@ -46,7 +47,7 @@ def split_between(
         others = np.where(np.arange(len(labels)) == place, len(people), labels)
         groups = join(rows_of([x.looks for x in tracklet.samples]), regrouped(rows, others), count)
         cohort = np.repeat([False, True, False], [count, len(people), 1])
-        evidence = weigh(gallery, groups, count, cohort, len(people), 0)
+        evidence = weigh(gallery, groups, count, cohort, pairs, 0)
         scores = odds(evidence, gallery.parameters)[:, count:]
         scores[:, -1] = 0  # for someone else again
         start = 0
