@@ -71,7 +71,7 @@ def likelihoods(keys: Sequence[Key]) -> Parameters:
         return np.append(np.sqrt(2 * weights * loss), values - START)
 
     fitted = parameters(least_squares(residuals, START, ftol=1e-5).x.round(2))
-    return replace(fitted, certain=round(max(impostor_score(*key, fitted) for key in keys) + 1, 1))
+    return replace(fitted, certain=round(max(impostor_score(*key, fitted) for key in keys), 1))
 
 
 def worth(scores: Scores) -> float:

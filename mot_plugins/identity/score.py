@@ -105,12 +105,13 @@ def join(first: Groups, second: Groups, count: int) -> Groups:
 
 
 def regrouped(groups: Groups, labels: np.ndarray) -> Groups:
-    """With each group n now part of the group `labels[n]`."""
+    """With each group n now part of the group `labels[n]`, or left out if that is -1."""
     result = {}
     for cue, rows in groups.items():
         rows = rows._replace(groups=labels[rows.groups])
         order = np.argsort(rows.groups, kind="stable")
-        result[cue] = Rows(*(column[order] for column in rows))
+        if len(order := order[rows.groups[order] >= 0]):
+            result[cue] = Rows(*(column[order] for column in rows))
     return result
 
 

@@ -119,11 +119,11 @@ def look_up(
 
 def people_in(gallery: Gallery, photo: Groups) -> list[int]:
     """The ids that a photograph shows, the surest first: one person may have been given several."""
-    shown: list[int] = []
-    for id in look_up(gallery, photo, gallery.parameters.link, skip=ANY_DAY):
-        # Someone who was seen beside them is a lookalike.
-        shown += [id] * all(gallery.can_merge(id, other) for other in shown)
-    return shown
+    found = list(look_up(gallery, photo, gallery.parameters.link, skip=ANY_DAY))
+    # One who was seen beside the first may be their image in a mirror. One of another name is not.
+    names = [gallery.identities[id].name for id in found]
+    first = next(filter(None, names), None)
+    return [id for id, name in zip(found, names, strict=True) if name in (None, first)]
 
 
 def doubles(gallery: Gallery, id: int) -> list[int]:

@@ -10,6 +10,8 @@ from mot_plugins.identity.score import join, odds, regrouped, rows_of
 from mot_plugins.identity.search import alone, weigh
 from mot_plugins.identity.tracklet import Doubt, Sample, Tracklet, pool, together
 
+_NEAR = 64  # people, of those seen nearest in time, to whom a track may have passed
+
 
 def find_break(gallery: Gallery, samples: list[Sample], new: Sample) -> int | None:
     """If the `new` sample shows someone else, how many of the `samples` came before them.
@@ -38,15 +40,19 @@ def split_between(
     tracklets = [each for person in people for each in person]
     labels = np.array([n for n, person in enumerate(people) for _ in person])
     rows, pieces = rows_of([each.looks for each in tracklets]), []
+    sources = np.array([each.source for each in tracklets])
     pairs = len(people) * int(together(tracklets).any())  # as cautious as regrouping will be
     for place, tracklet in enumerate(tracklets):
         count = len(tracklet.samples)
         if count < 2 or tracklet in fixed:
             continue
+        near = list(dict.fromkeys(labels[np.argsort(np.abs(sources - tracklet.source))].tolist()))
+        near, numbers = sorted(near[:_NEAR]), np.full(len(people), -1)
+        numbers[near] = range(len(near))
         # The tracklet itself is a last group, which has no say.
-        others = np.where(np.arange(len(labels)) == place, len(people), labels)
+        others = np.where(np.arange(len(labels)) == place, len(near), numbers[labels])
         groups = join(rows_of([x.looks for x in tracklet.samples]), regrouped(rows, others), count)
-        cohort = np.repeat([False, True, False], [count, len(people), 1])
+        cohort = np.repeat([False, True, False], [count, len(near), 1])
         evidence = weigh(gallery, groups, count, cohort, pairs, 0)
         scores = odds(evidence, gallery.parameters)[:, count:]
         scores[:, -1] = 0  # for someone else again
